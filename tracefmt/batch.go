@@ -1,0 +1,109 @@
+package tracefmt
+
+import "slices"
+
+// Span locates bytes in a Batch's Data. Several rows may share one.
+type Span struct{ Off, Len uint32 }
+
+// Batch is a run of events stored by column; every column has Len entries.
+// The columns hold no pointers, and streams reuse them from batch to batch.
+// The zero Batch is empty and ready to use.
+type Batch struct {
+	Time    []Time
+	Head    []Head
+	Source  []SourceID
+	Pos     []Pos
+	Client  []NameID
+	Topic   []NameID
+	Peer    []NameID
+	Group   []NameID
+	Attrs   []Span
+	Payload []Span
+
+	Data    []byte   // the bytes behind Attrs and Payload
+	Names   Names    // the names behind the ids
+	Sources []Source // indexed by SourceID; shared, so never changed in place
+}
+
+// Len returns the number of events.
+func (b *Batch) Len() int { return len(b.Time) }
+
+// Reset empties b and keeps its memory.
+func (b *Batch) Reset() {
+	b.Resize(0)
+	b.Data = b.Data[:0]
+	b.Names.reset()
+}
+
+// Resize sets the length of every column. New rows hold stale values, so the
+// caller must fill in all their columns.
+func (b *Batch) Resize(n int) {
+	b.Time, b.Head, b.Source, b.Pos = resize(b.Time, n), resize(b.Head, n), resize(b.Source, n), resize(b.Pos, n)
+	b.Client, b.Topic, b.Peer, b.Group = resize(b.Client, n), resize(b.Topic, n), resize(b.Peer, n), resize(b.Group, n)
+	b.Attrs, b.Payload = resize(b.Attrs, n), resize(b.Payload, n)
+}
+
+func resize[T any](s []T, n int) []T { return slices.Grow(s, max(0, n-len(s)))[:n] }
+
+// Append adds a copy of e.
+func (b *Batch) Append(e *Event) {
+	b.Time = append(b.Time, e.Time)
+	b.Head = append(b.Head, e.Head)
+	b.Source = append(b.Source, e.Source)
+	b.Pos = append(b.Pos, e.Pos)
+	b.Client = append(b.Client, b.Names.Add(e.Client))
+	b.Topic = append(b.Topic, b.Names.Add(e.Topic))
+	b.Peer = append(b.Peer, b.Names.Add(e.Peer))
+	b.Group = append(b.Group, b.Names.Add(e.Group))
+	b.Attrs = append(b.Attrs, b.Store(e.Attrs))
+	b.Payload = append(b.Payload, b.Store(e.Payload))
+}
+
+// Store copies p into Data.
+func (b *Batch) Store(p []byte) Span {
+	if len(p) == 0 {
+		return Span{}
+	}
+	b.Data = append(b.Data, p...)
+	return Span{uint32(len(b.Data) - len(p)), uint32(len(p))}
+}
+
+// Bytes returns the part of Data at s, without copying.
+func (b *Batch) Bytes(s Span) []byte {
+	if s.Len == 0 {
+		return nil
+	}
+	return b.Data[s.Off : s.Off+s.Len : s.Off+s.Len]
+}
+
+// AttrsAt returns the attributes of row i, without copying.
+func (b *Batch) AttrsAt(i int) Attrs { return b.Bytes(b.Attrs[i]) }
+
+// Event fills e with row i. The event borrows b's memory.
+func (b *Batch) Event(i int, e *Event) {
+	e.Time, e.Head, e.Source, e.Pos = b.Time[i], b.Head[i], b.Source[i], b.Pos[i]
+	e.Client, e.Topic = b.Names.Get(b.Client[i]), b.Names.Get(b.Topic[i])
+	e.Peer, e.Group = b.Names.Get(b.Peer[i]), b.Names.Get(b.Group[i])
+	e.Attrs, e.Payload = b.AttrsAt(i), b.Bytes(b.Payload[i])
+	e.Node = ""
+	if int(e.Source) < len(b.Sources) {
+		e.Node = b.Sources[e.Source].Node
+	}
+}
+
+// Keep drops every row that is not in rows, which must ascend.
+func (b *Batch) Keep(rows []int32) {
+	if len(rows) == b.Len() {
+		return
+	}
+	b.Time, b.Head, b.Source, b.Pos = keep(b.Time, rows), keep(b.Head, rows), keep(b.Source, rows), keep(b.Pos, rows)
+	b.Client, b.Topic, b.Peer, b.Group = keep(b.Client, rows), keep(b.Topic, rows), keep(b.Peer, rows), keep(b.Group, rows)
+	b.Attrs, b.Payload = keep(b.Attrs, rows), keep(b.Payload, rows)
+}
+
+func keep[T any](column []T, rows []int32) []T {
+	for to, from := range rows {
+		column[to] = column[from]
+	}
+	return column[:len(rows)]
+}

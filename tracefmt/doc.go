@@ -1,0 +1,13 @@
+// Package tracefmt is msgtrace's event model and its own three file formats.
+//
+// Every input becomes a [Stream] of [Batch] values, whichever broker wrote it.
+// Range over [Events] for one [Event] at a time, or over [Batches] to work on
+// whole columns, in which clients and topics are ids into [Names]. Both lend
+// their memory, which the next step overwrites.
+//
+// An event's fixed fields are in its [Head]; the rest are [Attrs], looked up by
+// [Key]. What the source did not record is absent, never zero. A stream's
+// [Source] values say what the evidence can show at all.
+//
+// Every output format is a [Sink], and [Copy] connects a stream to one.
+package tracefmt

@@ -1,0 +1,126 @@
+package tracefmt
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Time is nanoseconds since the Unix epoch, exactly as recorded.
+type Time int64
+
+// NoTime is the Time of an event whose source has no clock.
+const NoTime Time = math.MinInt64
+
+// TimeOf converts t, which must lie between the years 1678 and 2262.
+func TimeOf(t time.Time) Time { return Time(t.UnixNano()) }
+
+// Known reports whether t is a real time.
+func (t Time) Known() bool { return t != NoTime }
+
+// UTC returns t as a time.Time, or the zero time.Time for NoTime.
+func (t Time) UTC() time.Time {
+	if !t.Known() {
+		return time.Time{}
+	}
+	return time.Unix(0, int64(t)).UTC()
+}
+
+// Add returns t+d. An unknown time stays unknown.
+func (t Time) Add(d time.Duration) Time {
+	if !t.Known() {
+		return t
+	}
+	return t + Time(d)
+}
+
+// Since returns t-u, and false if either is unknown.
+func (t Time) Since(u Time) (time.Duration, bool) {
+	if !t.Known() || !u.Known() {
+		return 0, false
+	}
+	return time.Duration(t - u), true
+}
+
+// TimeLayout is RFC 3339 with nine fractional digits, which sorts as text.
+const TimeLayout = "2006-01-02T15:04:05.000000000Z"
+
+// String formats t in TimeLayout, or as "-" if it is unknown.
+func (t Time) String() string {
+	if !t.Known() {
+		return "-"
+	}
+	return t.UTC().Format(TimeLayout)
+}
+
+// Flags are the yes-or-no facts of an event. A value whose Has flag is clear
+// was not in the source: it is unknown, not zero.
+type Flags uint16
+
+// The flags.
+const (
+	HasID      Flags = 1 << iota // PacketID is known
+	HasReason                    // Reason is known
+	HasPayload                   // Payload was recorded, though it may be empty
+	HasDup                       // the Dup flag is known
+	HasRetain                    // the Retain flag is known
+	Dup                          // MQTT's DUP bit
+	Retain                       // MQTT's RETAIN bit
+	Refused                      // the broker's log says that it denied this packet
+	Cut                          // the source kept only the start of the packet or payload
+)
+
+// Head is the fixed-size part of an event.
+type Head struct {
+	Type     Type
+	Dir      Direction
+	QoS      uint8 // of a PUBLISH or a dropped message
+	Reason   uint8 // reason or return code; the first one of a SUBACK or UNSUBACK
+	Flags    Flags
+	PacketID uint16
+}
+
+// Has reports whether all of f are set.
+func (h Head) Has(f Flags) bool { return h.Flags&f == f }
+
+// Failed reports whether the event has a reason code that means failure.
+// An MQTT 3 CONNACK fails with any code but zero.
+func (h Head) Failed() bool {
+	return h.Has(HasReason) && (h.Reason >= 0x80 || h.Type == Connack && h.Reason != 0)
+}
+
+// Event is one packet, broker note or message-trace record.
+//
+// An Event read from a Batch borrows that batch's memory. Clone it to keep it.
+type Event struct {
+	Time Time
+	Head
+	Source SourceID
+	Pos    Pos    // where the source's files hold it
+	Node   string // from Source; ignored when an event is stored
+	Client string // MQTT client id, or a RocketMQ or JCQ client's host
+	Topic  string // for SUBSCRIBE and UNSUBSCRIBE, the first KeyFilter
+	Peer   string // the client's address and port; in a message trace, the broker's
+	Group  string // producer, consumer or shared-subscription group
+	Attrs  Attrs
+	// Payload is a PUBLISH's content if HasPayload is set.
+	Payload []byte
+}
+
+// Size returns the payload's full size in bytes, if the source tells it.
+func (e *Event) Size() (int64, bool) {
+	if n, ok := e.Attrs.Num(KeySize); ok {
+		return n, true
+	}
+	return int64(len(e.Payload)), e.Has(HasPayload) && !e.Has(Cut)
+}
+
+// Clone returns a copy that shares no memory with e.
+func (e *Event) Clone() Event {
+	c := *e
+	c.Client, c.Topic = strings.Clone(e.Client), strings.Clone(e.Topic)
+	c.Peer, c.Group = strings.Clone(e.Peer), strings.Clone(e.Group)
+	c.Attrs, c.Payload = slices.Clone(e.Attrs), slices.Clone(e.Payload)
+	return c
+}

@@ -1,0 +1,207 @@
+package tracefmt
+
+import (
+	"slices"
+	"strconv"
+)
+
+// Key names an attribute. The numbers are part of the file format, so a new
+// key goes at the end of its block.
+type Key uint8
+
+// Attributes of MQTT packets and broker notes. Passwords and authentication
+// data have no key: they are dropped on import.
+const (
+	KeyOther          Key = 1 + iota // a field of the source that has no key: Name and Text
+	KeyText                          // the source's own words
+	KeySize                          // payload bytes, where Payload does not hold them all
+	KeyVersion                       // protocol level: 3 (MQTT 3.1), 4 (3.1.1) or 5
+	KeyClean                         // Clean Session or Clean Start
+	KeySessionPresent                // absent for MQTT 3.1, which has no such flag
+	KeyKeepAlive                     // seconds; in a CONNACK, the Server Keep Alive
+	KeyUser
+	KeyFilter // one per filter: Text, with the options byte in Num, or -1 if unknown
+	KeyCode   // one per filter of a SUBACK or UNSUBACK
+	KeyCause  // a Cause
+	KeyUntil  // the Time at which a Gap ends
+	KeyWillTopic
+	KeyWillQoS
+	KeyWillRetain
+	KeyWillSize
+	KeyWillPayload
+	KeyWillDelay
+	KeyPayloadFormat
+	KeyMessageExpiry
+	KeyContentType
+	KeyResponseTopic
+	KeyCorrelation
+	KeySubscriptionID
+	KeySessionExpiry // a source that shows properties writes MQTT 5's default of 0 in a CONNECT too
+	KeyAssignedID
+	KeyAuthMethod
+	KeyRequestProblem
+	KeyRequestResponse
+	KeyResponseInfo
+	KeyServerReference
+	KeyReasonString
+	KeyReceiveMax
+	KeyTopicAliasMax
+	KeyTopicAlias
+	KeyMaxQoS
+	KeyRetainAvailable
+	KeyProperty // a user property: Name and Text
+	KeyMaxPacketSize
+	KeyWildcardAvailable
+	KeySubscriptionIDAvailable
+	KeySharedAvailable
+	KeyBridge // the peer is another broker
+)
+
+// Attributes of RocketMQ and JCQ records.
+const (
+	KeyMessageID Key = 64 + iota
+	KeyRequestID     // shared by the Consume and Result of one attempt
+	KeyTags
+	KeyKeys // separated by spaces
+	KeyCost // nanoseconds
+	KeyRetry
+	KeyStore
+)
+
+// Shape says which fields of an Attr a key uses, and how to show them.
+type Shape uint8
+
+// The shapes.
+const (
+	ShapeNum    Shape = iota // Num
+	ShapeBool                // Num is 0 or 1
+	ShapeTime                // Num is a Time
+	ShapeEnum                // Num, named by Key.Label
+	ShapeText                // Text
+	ShapeBytes               // Text, which may be binary
+	ShapePair                // Name and Text
+	ShapeFilter              // Text and Num
+)
+
+type keySpec struct {
+	name   string
+	shape  Shape
+	many   bool
+	labels []string
+}
+
+var keySpecs = [256]keySpec{
+	KeyOther:                   {name: "other", shape: ShapePair, many: true},
+	KeyText:                    {name: "text", shape: ShapeText},
+	KeySize:                    {name: "size"},
+	KeyVersion:                 {name: "version"},
+	KeyClean:                   {name: "clean", shape: ShapeBool},
+	KeySessionPresent:          {name: "session_present", shape: ShapeBool},
+	KeyKeepAlive:               {name: "keep_alive"},
+	KeyUser:                    {name: "user", shape: ShapeText},
+	KeyFilter:                  {name: "filter", shape: ShapeFilter, many: true},
+	KeyCode:                    {name: "code", many: true},
+	KeyCause:                   {name: "cause", shape: ShapeEnum, labels: causeNames},
+	KeyUntil:                   {name: "until", shape: ShapeTime},
+	KeyWillTopic:               {name: "will_topic", shape: ShapeText},
+	KeyWillQoS:                 {name: "will_qos"},
+	KeyWillRetain:              {name: "will_retain", shape: ShapeBool},
+	KeyWillSize:                {name: "will_size"},
+	KeyWillPayload:             {name: "will_payload", shape: ShapeBytes},
+	KeyWillDelay:               {name: "will_delay"},
+	KeyPayloadFormat:           {name: "payload_format"},
+	KeyMessageExpiry:           {name: "message_expiry"},
+	KeyContentType:             {name: "content_type", shape: ShapeText},
+	KeyResponseTopic:           {name: "response_topic", shape: ShapeText},
+	KeyCorrelation:             {name: "correlation_data", shape: ShapeBytes},
+	KeySubscriptionID:          {name: "subscription_id", many: true},
+	KeySessionExpiry:           {name: "session_expiry"},
+	KeyAssignedID:              {name: "assigned_id", shape: ShapeText},
+	KeyAuthMethod:              {name: "auth_method", shape: ShapeText},
+	KeyRequestProblem:          {name: "request_problem", shape: ShapeBool},
+	KeyRequestResponse:         {name: "request_response", shape: ShapeBool},
+	KeyResponseInfo:            {name: "response_info", shape: ShapeText},
+	KeyServerReference:         {name: "server_reference", shape: ShapeText},
+	KeyReasonString:            {name: "reason_string", shape: ShapeText},
+	KeyReceiveMax:              {name: "receive_max"},
+	KeyTopicAliasMax:           {name: "topic_alias_max"},
+	KeyTopicAlias:              {name: "topic_alias"},
+	KeyMaxQoS:                  {name: "max_qos"},
+	KeyRetainAvailable:         {name: "retain_available", shape: ShapeBool},
+	KeyProperty:                {name: "property", shape: ShapePair, many: true},
+	KeyMaxPacketSize:           {name: "max_packet_size"},
+	KeyWildcardAvailable:       {name: "wildcard_available", shape: ShapeBool},
+	KeySubscriptionIDAvailable: {name: "subscription_id_available", shape: ShapeBool},
+	KeySharedAvailable:         {name: "shared_available", shape: ShapeBool},
+	KeyBridge:                  {name: "bridge", shape: ShapeBool},
+
+	KeyMessageID: {name: "message_id", shape: ShapeText},
+	KeyRequestID: {name: "request_id", shape: ShapeText},
+	KeyTags:      {name: "tags", shape: ShapeText},
+	KeyKeys:      {name: "keys", shape: ShapeText},
+	KeyCost:      {name: "cost_ns"},
+	KeyRetry:     {name: "retry"},
+	KeyStore:     {name: "store", shape: ShapeEnum},
+}
+
+// String returns the key's name in text, JSON and exports.
+func (k Key) String() string {
+	if name := keySpecs[k].name; name != "" {
+		return name
+	}
+	return "key" + strconv.Itoa(int(k))
+}
+
+// Shape returns the form of the key's values.
+func (k Key) Shape() Shape { return keySpecs[k].shape }
+
+// Repeats reports whether one event can have the key several times.
+func (k Key) Repeats() bool { return keySpecs[k].many }
+
+// Label names the value n of a ShapeEnum key.
+func (k Key) Label(n int64) string {
+	if labels := keySpecs[k].labels; n >= 0 && n < int64(len(labels)) {
+		return labels[n]
+	}
+	return strconv.FormatInt(n, 10)
+}
+
+// parseLabel is the inverse of Label.
+func (k Key) parseLabel(label string) (int64, bool) {
+	if i := slices.Index(keySpecs[k].labels, label); i >= 0 {
+		return int64(i), true
+	}
+	n, err := strconv.ParseInt(label, 10, 64)
+	return n, err == nil
+}
+
+// Cause is the reason that a source states for a Closed, Dropped or Denied
+// event, a Refused packet or a Note about a packet id.
+type Cause uint8
+
+// The causes. The numbers are part of the file format.
+const (
+	CauseUnknown       Cause = iota
+	CauseDisconnect          // the client said goodbye first
+	CauseClientClosed        // the client closed or reset the socket
+	CauseBrokerClosed        // the broker closed or reset the socket
+	CauseLost                // the socket failed, on whichever side
+	CauseKeepAlive           // the broker heard nothing for too long
+	CauseTakeover            // another connection took the client id
+	CauseProtocol            // a malformed packet or a protocol error
+	CauseNotAuthorized       // credentials or an access rule
+	CauseAdmin               // an operator's action or a shutdown
+	CauseQueueFull           // a queue, socket buffer or memory limit
+	CauseTooLarge            // a packet above a size limit
+	CauseQuota               // a quota or rate limit
+	CauseUnknownID           // an acknowledgement matched no packet id
+	CauseReusedID            // a packet id was still in use
+)
+
+var causeNames = []string{
+	"unknown", "disconnect", "client_closed", "broker_closed", "lost", "keep_alive", "takeover",
+	"protocol_error", "not_authorized", "admin", "queue_full", "too_large", "quota", "unknown_id", "reused_id",
+}
+
+// String returns the cause's name in lower case.
+func (c Cause) String() string { return KeyCause.Label(int64(c)) }

@@ -1,0 +1,198 @@
+package tracefmt
+
+import (
+	"hash/maphash"
+	"slices"
+	"sync/atomic"
+
+	"github.com/msgtrace/msgtrace/internal/view"
+)
+
+// NameID stands for a client, topic, peer or group in one Names. Zero is "".
+type NameID uint32
+
+// Names is the table behind a batch's name ids. Successive batches share a
+// growing table for a bounded segment of a stream, and then a new one begins,
+// so that a trace of unique topics needs no more memory than any other.
+//
+// One name may have several ids. Use a Memo to work once per id.
+type Names struct {
+	data   []byte
+	ends   []uint32 // name i is data[ends[i-1]:ends[i]], and ends[0] is 0
+	scope  uint64   // equal scopes agree on every id that both hold
+	stable bool     // the memory belongs to a Dict and is never overwritten
+}
+
+var scopes atomic.Uint64
+
+// Len returns one more than the highest id.
+func (n *Names) Len() int { return max(len(n.ends), 1) }
+
+// Get returns the name for id, without copying. See Stable.
+func (n *Names) Get(id NameID) string {
+	if id == 0 {
+		return ""
+	}
+	return view.String(n.data[n.ends[id-1]:n.ends[id]])
+}
+
+// Stable reports whether strings from Get outlive the batch. They then keep the
+// whole table in memory, so clone those that are kept for long.
+func (n *Names) Stable() bool { return n.stable }
+
+// Continues reports whether the ids of earlier mean the same in n.
+func (n *Names) Continues(earlier *Names) bool { return n.scope == earlier.scope }
+
+// Add stores a copy of name under a new id. It does not look for an equal name.
+func (n *Names) Add(name string) NameID {
+	if name == "" {
+		return 0
+	}
+	if n.stable || len(n.ends) == 0 {
+		n.detach()
+	}
+	return n.push(name)
+}
+
+func (n *Names) push(name string) NameID {
+	n.data = append(n.data, name...)
+	n.ends = append(n.ends, uint32(len(n.data)))
+	return NameID(len(n.ends) - 1)
+}
+
+// detach gives n a scope of its own, since its ids are about to differ from its Dict's.
+func (n *Names) detach() {
+	n.scope, n.stable = scopes.Add(1), false
+	if len(n.ends) == 0 {
+		n.ends = append(n.ends, 0)
+	}
+}
+
+func (n *Names) reset() {
+	if n.stable {
+		*n = Names{}
+	}
+	n.data, n.ends, n.scope = n.data[:0], n.ends[:0], 0
+}
+
+// snapshot returns a view that stays valid, on any goroutine, while n grows.
+// n's memory must never be reused afterwards.
+func (n *Names) snapshot() Names {
+	return Names{data: slices.Clip(n.data), ends: slices.Clip(n.ends), scope: n.scope, stable: true}
+}
+
+// Memo holds one value for each name id of a stream, such as whether a regular
+// expression matches the name. The zero Memo is ready to use.
+type Memo[T any] struct {
+	scope  uint64
+	values []T
+}
+
+// For returns the values indexed by the ids of names. Those that were not set
+// since the table began are zero. Call it once for each batch.
+func (m *Memo[T]) For(names *Names) []T {
+	if m.scope != names.scope {
+		m.scope, m.values = names.scope, m.values[:0]
+	}
+	if n := names.Len() - len(m.values); n > 0 {
+		m.values = append(m.values, make([]T, n)...)
+	}
+	return m.values
+}
+
+// Dict gives equal names equal ids, counting from 1 in order of arrival.
+// The zero Dict is ready to use.
+type Dict struct {
+	names Names
+	slots []dictSlot // open addressing, at most half full
+}
+
+type dictSlot struct {
+	hash uint32
+	id   NameID
+}
+
+// A seed that differs between runs keeps chosen names from colliding.
+var dictSeed = maphash.MakeSeed()
+
+// Len returns one more than the highest id.
+func (d *Dict) Len() int { return d.names.Len() }
+
+// Get returns the name for id. The string stays valid.
+func (d *Dict) Get(id NameID) string { return d.names.Get(id) }
+
+// Names returns the table as it is now, for a Batch.
+func (d *Dict) Names() Names { return d.names.snapshot() }
+
+// Full reports whether d holds a segment's worth of names. It still takes more.
+func (d *Dict) Full() bool {
+	return len(d.names.ends) >= segmentNames || len(d.names.data) >= segmentBytes
+}
+
+// Intern returns name's id, and stores a copy if the name is new.
+func (d *Dict) Intern(name string) NameID {
+	if name == "" {
+		return 0
+	}
+	if 2*len(d.names.ends) >= len(d.slots) {
+		d.grow()
+	}
+	hash, mask := uint32(maphash.String(dictSeed, name)), uint32(len(d.slots)-1)
+	for i := hash & mask; ; i = (i + 1) & mask {
+		slot := &d.slots[i]
+		if slot.id == 0 {
+			*slot = dictSlot{hash, d.names.push(name)}
+			return slot.id
+		}
+		if slot.hash == hash && d.names.Get(slot.id) == name {
+			return slot.id
+		}
+	}
+}
+
+func (d *Dict) grow() {
+	if d.slots == nil {
+		d.names.detach()
+	}
+	old := d.slots
+	d.slots = make([]dictSlot, max(64, 2*len(old)))
+	mask := uint32(len(d.slots) - 1)
+	for _, slot := range old {
+		if slot.id == 0 {
+			continue
+		}
+		i := slot.hash & mask
+		for d.slots[i].id != 0 {
+			i = (i + 1) & mask
+		}
+		d.slots[i] = slot
+	}
+}
+
+// Remap translates one stream's name ids into a Dict's, looking up each only once.
+// The zero Remap is ready to use.
+type Remap struct {
+	memo Memo[NameID]
+	into uint64 // scope of the Dict that memo is about
+}
+
+// Append appends to dst the ids that d gives to the names of ids.
+// Only those names are added to d.
+func (r *Remap) Append(dst, ids []NameID, names *Names, d *Dict) []NameID {
+	if d.slots == nil {
+		d.grow()
+	}
+	if r.into != d.names.scope {
+		r.into, r.memo.values = d.names.scope, r.memo.values[:0]
+	}
+	known := r.memo.For(names)
+	dst = slices.Grow(dst, len(ids))
+	out := dst[len(dst):][:len(ids)]
+	for i, id := range ids {
+		if id != 0 && known[id] == 0 {
+			known[id] = d.Intern(names.Get(id))
+		}
+		out[i] = known[id]
+	}
+	return dst[:len(dst)+len(ids)]
+}

@@ -1,0 +1,141 @@
+package tracefmt
+
+import (
+	"fmt"
+	"time"
+)
+
+// SourceID is an index into a stream's sources.
+type SourceID uint16
+
+// Kind names the format that a source was first read from, such as "mosquitto".
+// It is for people: analysis goes by a source's Traits.
+type Kind string
+
+// Traits say what a source can and cannot show. The bits are part of the file format.
+type Traits uint32
+
+// The traits.
+const (
+	// Selective means that an operator chose the packet types, so a type that
+	// never occurs may just not have been recorded.
+	Selective Traits = 1 << iota
+	// SomeClients means that only chosen clients may have been recorded.
+	SomeClients
+	// SomeTopics means that some of a recorded client's messages may be left out.
+	SomeTopics
+	// ShowsCloses means that the end of every connection is an event.
+	ShowsCloses
+	// NoPacketIDs means that acknowledgements can be paired only by their order.
+	NoPacketIDs
+	// Unordered means that the order of the events in the files says nothing.
+	Unordered
+	// Wire means that the packets were captured, not logged by the broker.
+	Wire
+)
+
+// Source is one node's evidence of one kind, on one clock: a chain of log
+// files, say, or a capture.
+type Source struct {
+	Node string
+	Kind Kind
+	// Cluster scopes client ids: flows pair across the sources that share it.
+	Cluster string
+	Traits  Traits
+	// Hidden holds the types that are declared not to be recorded, by a
+	// recording's definition or by a filter.
+	Hidden TypeSet
+	// Resolution is the clock's tick, or 0 if it is unknown or there is no clock.
+	Resolution time.Duration
+	// Zone is the time zone that was assumed, if the stamps name none.
+	Zone  string
+	Files []string // indexed by Pos.File
+	Unit  Unit     // what Pos.At counts
+
+	// Coverage is final only once the stream has ended.
+	Coverage
+}
+
+// Has reports whether s has all of t.
+func (s *Source) Has(t Traits) bool { return s.Traits&t == t }
+
+// Locate describes p for a person, as in "node1/a.trace:17".
+func (s *Source) Locate(p Pos) string {
+	if p.File() >= len(s.Files) {
+		return s.Node
+	}
+	return s.Unit.locate(s.Files[p.File()], p.At())
+}
+
+// Coverage is what a source was seen to hold before any filter, so that a
+// filtered trace still tells when the source ended and which types it shows.
+type Coverage struct {
+	First, Last Time // the earliest and latest time; valid if Timed
+	Timed       bool
+	Seen        TypeSet
+	Unread      int64 // records that could not be read
+}
+
+// Observe extends c by one event.
+func (c *Coverage) Observe(t Time, h Head) {
+	c.Seen = c.Seen.With(h.Type, h.Dir)
+	c.extend(t)
+}
+
+// Union extends c by other.
+func (c *Coverage) Union(other Coverage) {
+	c.Seen |= other.Seen
+	c.Unread += other.Unread
+	if other.Timed {
+		c.extend(other.First)
+		c.extend(other.Last)
+	}
+}
+
+func (c *Coverage) extend(t Time) {
+	if t == NoTime {
+		return
+	}
+	if !c.Timed {
+		c.First, c.Last, c.Timed = t, t, true
+	}
+	c.First, c.Last = min(c.First, t), max(c.Last, t)
+}
+
+// Pos is an event's place in its source's files. The zero Pos is unknown.
+type Pos uint64
+
+const posBits = 44
+
+// PosOf returns the position at in the source's file number file.
+func PosOf(file int, at int64) Pos { return Pos(file)<<posBits | Pos(at)&(1<<posBits-1) }
+
+// File returns an index into Source.Files.
+func (p Pos) File() int { return int(p >> posBits) }
+
+// At returns the line, frame or byte offset; see Source.Unit.
+func (p Pos) At() int64 { return int64(p & (1<<posBits - 1)) }
+
+// Unit is what a position counts. The numbers are part of the file format.
+type Unit uint8
+
+// The units. Lines and frames count from 1, and offsets from 0.
+const (
+	WholeFile Unit = iota
+	Line
+	Frame
+	Offset
+)
+
+func (u Unit) locate(file string, at int64) string {
+	switch u {
+	case Line:
+		return fmt.Sprintf("%s:%d", file, at)
+	case Frame:
+		return fmt.Sprintf("%s, frame %d", file, at)
+	case Offset:
+		return fmt.Sprintf("%s, offset %d", file, at)
+	default:
+		return file
+	}
+}

@@ -1,0 +1,136 @@
+package tracefmt
+
+import (
+	"errors"
+	"io"
+	"iter"
+	"slices"
+)
+
+// Stream is a sequence of batches. It is used from one goroutine at a time.
+type Stream interface {
+	// Next returns the next batch, which is not empty, or io.EOF at the end. The
+	// caller may change the batch's rows; it is valid until the next call.
+	// On live input Next returns as soon as there is any event.
+	Next() (*Batch, error)
+	// Info describes the stream. Sources may be added while it is read, and
+	// their Coverage is final only after io.EOF.
+	Info() Info
+	// Close releases the stream and those that it reads from.
+	Close() error
+}
+
+// Sink takes batches; every output format is one.
+type Sink interface {
+	// Write adds the events of b and does not keep or change b.
+	Write(b *Batch) error
+	// Flush passes on what is buffered, where the format allows it.
+	Flush() error
+	// Finish completes the output, given the stream's final Info.
+	// It does not close the underlying writer.
+	Finish(info Info) error
+}
+
+// Info is what is known about a stream besides its events.
+type Info struct {
+	Sources   []Source
+	Recording *Recording // nil unless one is declared
+	Filters   []string   // the filters already applied, each as tracecat flags
+}
+
+// Recording declares what was recorded.
+type Recording struct {
+	Name       string
+	Start, End Time
+	Clients    []string // regular expressions
+	Topics     []string // regular expressions
+	Types      TypeSet
+	State      State
+	Lost       int64 // events that the recorder had to drop
+}
+
+// State is a recording's stage of life.
+type State string
+
+// The states.
+const (
+	Scheduled State = "scheduled"
+	Active    State = "active"
+	Completed State = "completed"
+	Cancelled State = "cancelled"
+)
+
+// Batches yields the batches of s until it ends or fails. It does not close s.
+func Batches(s Stream) iter.Seq2[*Batch, error] {
+	return func(yield func(*Batch, error) bool) {
+		for {
+			b, err := s.Next()
+			if errors.Is(err, io.EOF) || !yield(b, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Events yields the events of s until it ends or fails. It does not close s.
+// The event is overwritten at each step: Clone it to keep it.
+func Events(s Stream) iter.Seq2[*Event, error] {
+	return func(yield func(*Event, error) bool) {
+		var e Event
+		for b, err := range Batches(s) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for i := range b.Len() {
+				b.Event(i, &e)
+				if !yield(&e, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Copy writes all of src to dst and finishes dst. It does not close src.
+func Copy(dst Sink, src Stream) error {
+	for b, err := range Batches(src) {
+		if err == nil {
+			err = dst.Write(b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return dst.Finish(src.Info())
+}
+
+// FromEvents returns a stream of events held in memory. Each event's Source
+// must be an index into sources.
+func FromEvents(sources []Source, events []Event) Stream {
+	sources = slices.Clone(sources)
+	for i := range events {
+		sources[events[i].Source].Observe(events[i].Time, events[i].Head)
+	}
+	return &eventStream{events: events, batch: Batch{Sources: sources}}
+}
+
+type eventStream struct {
+	events []Event
+	batch  Batch
+}
+
+func (s *eventStream) Next() (*Batch, error) {
+	const rows = 4096
+	if len(s.events) == 0 {
+		return nil, io.EOF
+	}
+	s.batch.Reset()
+	for ; len(s.events) > 0 && s.batch.Len() < rows; s.events = s.events[1:] {
+		s.batch.Append(&s.events[0])
+	}
+	return &s.batch, nil
+}
+
+func (s *eventStream) Info() Info   { return Info{Sources: s.batch.Sources} }
+func (s *eventStream) Close() error { return nil }
