@@ -1,0 +1,56 @@
+// Package source is the contract between package reader, which finds and opens
+// files, and the packages that each parse one format.
+package source
+
+import (
+	"io"
+	"iter"
+	"time"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Format describes one input format.
+type Format struct {
+	// Source gives the Kind, Traits, Unit and, where they are fixed, the
+	// Resolution and Cluster of this format's sources. With no Cluster each node
+	// stands alone.
+	Source tracefmt.Source
+	// Binary formats see a file's own bytes. All others see UTF-8 with no BOM.
+	Binary bool
+	// Detect reports whether a file that starts with head is in this format.
+	// head is at most HeadSize bytes, may end anywhere, and on live input is
+	// offered again as it grows. path uses slashes.
+	Detect func(head []byte, path string) bool
+	// Node, if set, names the node of a file. If it is nil or returns "", the
+	// node is the file's name less its extension and rotation suffix.
+	Node func(head []byte, path string) string
+	// Read parses a node's files, oldest first, so state may carry over from one
+	// to the next. A bad record goes to Sink.Problem and costs only itself; an
+	// error ends the whole run. Read is also run on a file's first and last bytes
+	// alone, to learn its time span, unless the source is Unordered.
+	Read func(files iter.Seq[File], opts Options, out *Sink) error
+}
+
+// HeadSize is the most that Detect sees of a file.
+const HeadSize = 64 << 10
+
+// File is one open file. It is closed when the next one is asked for.
+type File struct {
+	io.Reader
+	// Index is the file's place in Source.Files, for tracefmt.PosOf.
+	Index int
+	// Path names the file as messages do.
+	Path string
+	// Live means that a Read may wait for long, so what was parsed should be
+	// flushed before it.
+	Live bool
+}
+
+// Options are the user's choices that parsers need.
+type Options struct {
+	// Zone is for stamps that name none. It is never nil.
+	Zone *time.Location
+	// NoPayload asks for payloads to be left out, keeping their size.
+	NoPayload bool
+}

@@ -1,0 +1,178 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"iter"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// A sink hands a batch on at either size, which keeps it in the processor's cache.
+const (
+	batchRows  = 2048
+	batchBytes = 1 << 20
+)
+
+// parcel is a batch on its way from a parser to the stream, with what the parser
+// had to say while filling it. All of that takes effect in file order, on the
+// stream's goroutine, however many goroutines parse.
+type parcel struct {
+	tracefmt.Batch
+	problems []tracefmt.Problem
+	edits    []func(*tracefmt.Source)
+	nodes    []Node // sources that this batch's rows number from 1
+	filled   sync.WaitGroup
+}
+
+var parcels = sync.Pool{New: func() any { return new(parcel) }}
+
+func (p *parcel) release() {
+	p.Reset()
+	p.problems, p.edits, p.nodes = p.problems[:0], p.edits[:0], p.nodes[:0]
+	parcels.Put(p)
+}
+
+// Node identifies one of several sources in a single file.
+type Node struct{ Name, Cluster string }
+
+// Output collects a parser's results.
+type Output struct {
+	parcel *parcel
+	unit   tracefmt.Unit
+}
+
+// Add stores a copy of e, whose Pos the parser sets. Its Source is zero or a
+// result of Output.Node.
+func (o *Output) Add(e *tracefmt.Event) { o.parcel.Append(e) }
+
+// Node returns the Source for the next event added, in a format whose records
+// name their own node.
+func (o *Output) Node(n Node) tracefmt.SourceID {
+	i := slices.Index(o.parcel.nodes, n)
+	if i < 0 {
+		i = len(o.parcel.nodes)
+		o.parcel.nodes = append(o.parcel.nodes, cloneNode(n))
+	}
+	return tracefmt.SourceID(i + 1)
+}
+
+// Problem reports a record of f that could not be read. err must not quote
+// text that could hold a password, nor borrow the parser's buffer.
+func (o *Output) Problem(f *File, at int64, err error) {
+	o.parcel.problems = append(o.parcel.problems, tracefmt.Problem{File: f.Path, Unit: o.unit, At: at, Err: err})
+}
+
+// Notice tells the user something about f that is not damage.
+func (o *Output) Notice(f *File, err error) {
+	o.parcel.problems = append(o.parcel.problems, tracefmt.Problem{File: f.Path, Err: err, Notice: true})
+}
+
+// Describe changes the source's description by what the parser has found out,
+// such as its Resolution or the Zone that it had to assume.
+func (o *Output) Describe(edit func(*tracefmt.Source)) {
+	o.parcel.edits = append(o.parcel.edits, edit)
+}
+
+// Sink is the Output of a Format's Read, which passes batches to the stream.
+type Sink struct {
+	Output
+	ctx   context.Context
+	queue chan *parcel
+}
+
+// Add is Output.Add, and flushes when the batch is full.
+func (s *Sink) Add(e *tracefmt.Event) {
+	s.Output.Add(e)
+	s.flushIfFull()
+}
+
+// Problem is Output.Problem, and flushes when many have piled up.
+func (s *Sink) Problem(f *File, at int64, err error) {
+	s.Output.Problem(f, at, err)
+	s.flushIfFull()
+}
+
+func (s *Sink) flushIfFull() {
+	if p := s.parcel; p.Len()+len(p.problems) >= batchRows || len(p.Data) >= batchBytes {
+		s.Flush()
+	}
+}
+
+// Flush passes on what was added so far.
+func (s *Sink) Flush() {
+	if p := s.parcel; p.Len()+len(p.problems)+len(p.edits) > 0 {
+		s.send(p)
+		s.parcel = parcels.Get().(*parcel)
+	}
+}
+
+// Go runs parse on another goroutine. Its results keep their place in the
+// stream, and Go waits while the stream is too far behind.
+func (s *Sink) Go(parse func(*Output)) {
+	s.Flush()
+	p := parcels.Get().(*parcel)
+	p.filled.Go(func() { parse(&Output{p, s.unit}) })
+	s.send(p)
+}
+
+func (s *Sink) send(p *parcel) {
+	select {
+	case s.queue <- p:
+	case <-s.ctx.Done():
+	}
+}
+
+// Job is one source to read.
+type Job struct {
+	Format  *Format
+	Source  tracefmt.Source // the format's, with Node, Cluster and Files filled in
+	Files   iter.Seq[File]
+	Options Options
+	// Report is called for each problem, from the stream's Next.
+	Report func(*tracefmt.Problem)
+	// Peers is how many sources are read side by side, which share the cores.
+	Peers int
+}
+
+// Open returns the job's events. Parsing starts with the first Next, and stops
+// with ctx or Close: from then on the job's files fail to read.
+func Open(ctx context.Context, job Job) tracefmt.Stream {
+	ctx, cancel := context.WithCancel(ctx)
+	return &stream{ctx: ctx, cancel: cancel, job: job, sources: []tracefmt.Source{job.Source}}
+}
+
+func (s *stream) start() {
+	ahead := max(1, 4*runtime.GOMAXPROCS(0)/max(1, s.job.Peers))
+	s.queue = make(chan *parcel, ahead)
+	sink := &Sink{Output{parcels.Get().(*parcel), s.job.Source.Unit}, s.ctx, s.queue}
+	files := func(yield func(File) bool) {
+		for f := range s.job.Files {
+			f.Reader = stoppable{s.ctx, f.Reader}
+			if s.ctx.Err() != nil || !yield(f) {
+				return
+			}
+		}
+	}
+	go func() {
+		defer close(s.queue)
+		s.err = s.job.Format.Read(files, s.job.Options, sink)
+		sink.Flush()
+	}()
+}
+
+type stoppable struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (s stoppable) Read(p []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, fmt.Errorf("reading stopped: %w", err)
+	}
+	return s.r.Read(p)
+}

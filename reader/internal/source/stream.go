@@ -1,0 +1,131 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// stream is the reading end of a Sink.
+type stream struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	job    Job
+	queue  chan *parcel
+	err    error // Read's result, valid once queue is closed
+
+	lent     *parcel
+	sources  []tracefmt.Source // copied on change, as batches share it
+	coverage []tracefmt.Coverage
+	nodes    map[Node]tracefmt.SourceID
+	unread   int64
+}
+
+func (s *stream) Next() (*tracefmt.Batch, error) {
+	if s.queue == nil {
+		s.start()
+	}
+	for {
+		if s.lent != nil {
+			s.lent.release()
+		}
+		select {
+		case s.lent = <-s.queue:
+		case <-s.ctx.Done():
+			s.lent = nil
+		}
+		if err := s.ctx.Err(); err != nil {
+			s.lent = nil
+			return nil, err
+		}
+		if s.lent == nil {
+			return nil, cmp.Or(s.err, io.EOF)
+		}
+		if err := s.unpack(s.lent); err != nil {
+			return nil, err
+		}
+		if s.lent.Len() > 0 {
+			return &s.lent.Batch, nil
+		}
+	}
+}
+
+func (s *stream) unpack(p *parcel) error {
+	p.filled.Wait()
+	for _, problem := range p.problems {
+		if !problem.Notice {
+			s.unread++
+		}
+		if s.job.Report != nil {
+			s.job.Report(&problem)
+		}
+	}
+	if len(p.edits) > 0 {
+		s.sources = slices.Clone(s.sources)
+	}
+	for _, edit := range p.edits {
+		edit(&s.job.Source)
+		for i := range s.sources {
+			edit(&s.sources[i])
+		}
+	}
+	if err := s.number(p); err != nil {
+		return err
+	}
+	s.coverage = append(s.coverage, make([]tracefmt.Coverage, len(s.sources)-len(s.coverage))...)
+	for i, id := range p.Source {
+		s.coverage[id].Observe(p.Time[i], p.Head[i])
+	}
+	p.Sources = s.sources
+	return nil
+}
+
+// number turns the batch's own node numbers into the stream's source ids. The
+// first node named takes the place of the source that was named after the file.
+func (s *stream) number(p *parcel) error {
+	if len(p.nodes) == 0 {
+		return nil
+	}
+	if s.nodes == nil {
+		s.nodes, s.sources = map[Node]tracefmt.SourceID{}, nil
+	}
+	ids := make([]tracefmt.SourceID, 1, 1+len(p.nodes))
+	for _, n := range p.nodes {
+		id, ok := s.nodes[n]
+		if !ok {
+			if len(s.sources) == tracefmt.MaxSources {
+				return fmt.Errorf("%s: %w of %d nodes", s.job.Source.Node, tracefmt.ErrLimit, tracefmt.MaxSources)
+			}
+			src := s.job.Source
+			src.Node, src.Cluster = cmp.Or(n.Name, src.Node), cmp.Or(n.Cluster, src.Cluster)
+			id, s.sources = tracefmt.SourceID(len(s.sources)), append(s.sources, src)
+			s.nodes[n] = id
+		}
+		ids = append(ids, id)
+	}
+	for i, local := range p.Source {
+		p.Source[i] = ids[local]
+	}
+	return nil
+}
+
+func cloneNode(n Node) Node { return Node{strings.Clone(n.Name), strings.Clone(n.Cluster)} }
+
+func (s *stream) Info() tracefmt.Info {
+	sources := slices.Clone(s.sources)
+	for i, c := range s.coverage {
+		sources[i].Coverage = c
+	}
+	sources[0].Unread = s.unread
+	return tracefmt.Info{Sources: sources}
+}
+
+func (s *stream) Close() error {
+	s.cancel()
+	return nil
+}
