@@ -1,0 +1,41 @@
+package text
+
+import (
+	"strconv"
+	"strings"
+	"unicode/utf16"
+)
+
+// AppendJSON appends s as a JSON string, quotes included. The result is valid
+// UTF-8 (see AppendValid) and safe for a terminal, but is not escaped for HTML.
+func AppendJSON(dst []byte, s string) []byte {
+	dst = append(dst, '"')
+	start := 0
+	for i := 0; i < len(s); {
+		if c := s[i]; c-' ' <= '~'-' ' && c != '"' && c != '\\' {
+			i++
+			continue
+		}
+		r, size := decodeValid(s[i:])
+		if size == 1 || !strconv.IsGraphic(r) {
+			dst, start = appendJSONEscape(append(dst, s[start:i]...), r), i+size
+		}
+		i += size
+	}
+	return append(append(dst, s[start:]...), '"')
+}
+
+func appendJSONEscape(dst []byte, r rune) []byte {
+	if i := strings.IndexRune("\"\\\n\r\t", r); i >= 0 {
+		return append(dst, '\\', `"\nrt`[i])
+	}
+	if r > 0xFFFF {
+		high, low := utf16.EncodeRune(r)
+		return appendUnit(appendUnit(dst, high), low)
+	}
+	return appendUnit(dst, r)
+}
+
+func appendUnit(dst []byte, r rune) []byte {
+	return append(dst, '\\', 'u', hexDigits[r>>12], hexDigits[r>>8&15], hexDigits[r>>4&15], hexDigits[r&15])
+}
