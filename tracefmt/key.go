@@ -57,17 +57,6 @@ const (
 	KeyBridge // the peer is another broker
 )
 
-// Attributes of RocketMQ and JCQ records.
-const (
-	KeyMessageID Key = 64 + iota
-	KeyRequestID     // shared by the Consume and Result of one attempt
-	KeyTags
-	KeyKeys // separated by spaces
-	KeyCost // nanoseconds
-	KeyRetry
-	KeyStore
-)
-
 // Shape says which fields of an Attr a key uses, and how to show them.
 type Shape uint8
 
@@ -135,13 +124,28 @@ var keySpecs = [256]keySpec{
 	KeySharedAvailable:         {name: "shared_available", shape: ShapeBool},
 	KeyBridge:                  {name: "bridge", shape: ShapeBool},
 
-	KeyMessageID: {name: "message_id", shape: ShapeText},
-	KeyRequestID: {name: "request_id", shape: ShapeText},
-	KeyTags:      {name: "tags", shape: ShapeText},
-	KeyKeys:      {name: "keys", shape: ShapeText},
-	KeyCost:      {name: "cost_ns"},
-	KeyRetry:     {name: "retry"},
-	KeyStore:     {name: "store", shape: ShapeEnum},
+	KeyMessageID:     {name: "message_id", shape: ShapeText},
+	KeyRequestID:     {name: "request_id", shape: ShapeText},
+	KeyTags:          {name: "tags", shape: ShapeText},
+	KeyKeys:          {name: "keys", shape: ShapeText},
+	KeyCost:          {name: "cost_ns"},
+	KeyRetry:         {name: "retry"},
+	KeyStore:         {name: "store", shape: ShapeEnum, labels: storeNames},
+	KeyStatus:        {name: "status", shape: ShapeEnum, labels: statusNames},
+	KeyReturn:        {name: "return", shape: ShapeEnum, labels: returnNames},
+	KeyMessageKind:   {name: "message_kind", shape: ShapeEnum, labels: messageKindNames},
+	KeyRegion:        {name: "region", shape: ShapeText},
+	KeyOffsetID:      {name: "offset_id", shape: ShapeText},
+	KeyOffset:        {name: "offset"},
+	KeyQueue:         {name: "queue"},
+	KeyQueueOffset:   {name: "queue_offset"},
+	KeyBatch:         {name: "batch"},
+	KeyDelay:         {name: "delay_ns"},
+	KeyTransactionID: {name: "transaction_id", shape: ShapeText},
+	KeyCheck:         {name: "from_check", shape: ShapeBool},
+	KeySuccesses:     {name: "successes"},
+	KeyFailures:      {name: "failures"},
+	KeyEndStamped:    {name: "end_stamped", shape: ShapeBool},
 }
 
 // String returns the key's name in text, JSON and exports.

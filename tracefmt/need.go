@@ -11,6 +11,9 @@ type Need struct {
 	Client func(name string) bool
 	// MessageID, unless empty, asks only for the records of that message.
 	MessageID string
+	// RawRecords says that the reader groups RocketMQ and JCQ records by message
+	// itself, so they may come in any order, with copies and with fields missing.
+	RawRecords bool
 	// NoPayload says that Payload will not be read.
 	NoPayload bool
 }
