@@ -1,0 +1,172 @@
+package spill
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// The runs share mergeBytes of read buffers, within these bounds for each.
+const (
+	mergeBytes = 16 << 20
+	minBuffer  = 4 << 10
+	maxBuffer  = 128 << 10
+)
+
+// A group of events with one key is cut at this size. No message has so many records.
+const maxGroupBytes = 32 << 20
+
+// Cursor reads a Sorter's events in order. What it returns is valid until its next call.
+type Cursor struct {
+	runs  []reader
+	heap  []head // of the runs that have an event left, the least first
+	taken bool   // the least event was handed out
+	err   error
+
+	arena []byte
+	group []tracefmt.Event
+}
+
+type head struct {
+	key uint64
+	run int
+}
+
+// before breaks ties by run, which keeps the sort stable.
+func (h head) before(o head) bool { return h.key < o.key || h.key == o.key && h.run < o.run }
+
+func newCursor(s *Sorter) *Cursor {
+	c := &Cursor{}
+	size, start := min(maxBuffer, max(minBuffer, mergeBytes/(1+len(s.ends)))), int64(0)
+	for _, end := range s.ends {
+		c.runs = append(c.runs, reader{file: io.NewSectionReader(s.file, start, end-start), buf: make([]byte, size)})
+		start = end
+	}
+	c.runs = append(c.runs, reader{data: s.filling.data, index: s.filling.index})
+	for i := range c.runs {
+		if c.advance(&c.runs[i]) {
+			c.heap = append(c.heap, head{le.Uint64(c.runs[i].event[4:]), i})
+		}
+	}
+	for i := len(c.heap)/2 - 1; i >= 0; i-- {
+		c.sink(i)
+	}
+	return c
+}
+
+// Next fills e with the next event. It returns false at the end or on an error.
+func (c *Cursor) Next(e *tracefmt.Event) bool {
+	if !c.peek() {
+		return false
+	}
+	decode(c.take(), e)
+	return true
+}
+
+// Group returns all the events that have the next key, or nil at the end or on an error.
+func (c *Cursor) Group() []tracefmt.Event {
+	if !c.peek() {
+		return nil
+	}
+	c.arena = c.arena[:0]
+	n := 0
+	for key := c.heap[0].key; c.peek() && c.heap[0].key == key && len(c.arena) < maxGroupBytes; n++ {
+		c.arena = append(c.arena, c.take()...)
+	}
+	c.group = slices.Grow(c.group[:0], n)[:n]
+	rest := c.arena
+	for i := range c.group {
+		rest = decode(rest, &c.group[i])
+	}
+	return c.group
+}
+
+// Err returns the error that ended the cursor, if any.
+func (c *Cursor) Err() error { return c.err }
+
+func (c *Cursor) take() []byte {
+	c.taken = true
+	return c.runs[c.heap[0].run].event
+}
+
+// peek brings the next event to the top of the heap.
+func (c *Cursor) peek() bool {
+	if c.taken {
+		c.taken = false
+		top := &c.heap[0]
+		if r := &c.runs[top.run]; !c.advance(r) {
+			*top, c.heap = c.heap[len(c.heap)-1], c.heap[:len(c.heap)-1]
+			c.sink(0)
+		} else if key := le.Uint64(r.event[4:]); key != top.key {
+			top.key = key
+			c.sink(0)
+		}
+	}
+	return len(c.heap) > 0 && c.err == nil
+}
+
+func (c *Cursor) sink(i int) {
+	for h := c.heap; ; {
+		child := 2*i + 1
+		if child+1 < len(h) && h[child+1].before(h[child]) {
+			child++
+		}
+		if child >= len(h) || h[i].before(h[child]) {
+			return
+		}
+		h[i], h[child], i = h[child], h[i], child
+	}
+}
+
+func (c *Cursor) advance(r *reader) bool {
+	err := r.next()
+	if err != nil && err != io.EOF {
+		c.err = fmt.Errorf("reading sorted events back: %w", err)
+	}
+	return err == nil
+}
+
+// reader steps through one run, which is either in the file or still in memory.
+type reader struct {
+	event []byte
+	data  []byte // the run in memory, or the unread part of buf
+	index []entry
+	file  io.Reader
+	buf   []byte
+}
+
+func (r *reader) next() error {
+	if r.file == nil {
+		if len(r.index) == 0 {
+			return io.EOF
+		}
+		r.event, r.index = r.data[r.index[0].from:r.index[0].to], r.index[1:]
+		return nil
+	}
+	for {
+		need := prefixBytes
+		if len(r.data) >= need {
+			if need = int(le.Uint32(r.data)); len(r.data) >= need {
+				r.event, r.data = r.data[:need], r.data[need:]
+				return nil
+			}
+		}
+		if err := r.fill(need); err != nil {
+			return err
+		}
+	}
+}
+
+// fill reads until data holds need bytes. An event too large for buf gets memory of its own.
+func (r *reader) fill(need int) error {
+	buf := r.buf
+	if need > len(buf) {
+		buf = make([]byte, need)
+	}
+	have := copy(buf, r.data)
+	n, err := io.ReadAtLeast(r.file, buf[have:], need-have)
+	r.data = buf[:have+n]
+	return err
+}

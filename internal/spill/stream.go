@@ -1,0 +1,88 @@
+package spill
+
+import (
+	"cmp"
+	"errors"
+	"io"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// A sorted stream ends a batch at either size.
+const (
+	batchRows  = 4096
+	batchBytes = 1 << 20
+)
+
+// ByTime returns the events of src in time order, those with no time first.
+// Its first Next reads all of src.
+func ByTime(src tracefmt.Stream) tracefmt.Stream {
+	return Sorted(src, func(s *Sorter) error {
+		return s.AddAll(src, func(e *tracefmt.Event) uint64 { return TimeKey(e.Time) })
+	})
+}
+
+// AddAll adds the rest of src, each event under its key.
+func (s *Sorter) AddAll(src tracefmt.Stream, key func(*tracefmt.Event) uint64) error {
+	for e, err := range tracefmt.Events(src) {
+		if err == nil {
+			err = s.Add(key(e), e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Sorted returns the events that fill adds, which it takes from src, in key
+// order. The first Next calls fill. Info, Narrow and Close go to src.
+func Sorted(src tracefmt.Stream, fill func(*Sorter) error) tracefmt.Stream {
+	return &stream{src: src, fill: fill}
+}
+
+type stream struct {
+	src    tracefmt.Stream
+	fill   func(*Sorter) error
+	sorter Sorter
+	cursor *Cursor
+	err    error
+	batch  tracefmt.Batch
+	names  tracefmt.Dict
+}
+
+func (s *stream) Next() (*tracefmt.Batch, error) {
+	if s.cursor == nil && s.err == nil {
+		if s.err = s.fill(&s.sorter); s.err == nil {
+			s.cursor, s.err = s.sorter.Cursor()
+		}
+		s.batch.Sources = s.src.Info().Sources
+	}
+	if s.err != nil {
+		return nil, s.err
+	}
+	if s.names.Full() {
+		s.names = tracefmt.Dict{}
+	}
+	b := &s.batch
+	b.Resize(batchRows)
+	b.Data = b.Data[:0]
+	var e tracefmt.Event
+	n := 0
+	for ; n < batchRows && len(b.Data) < batchBytes && s.cursor.Next(&e); n++ {
+		b.Time[n], b.Head[n], b.Source[n], b.Pos[n] = e.Time, e.Head, e.Source, e.Pos
+		b.Client[n], b.Topic[n] = s.names.Intern(e.Client), s.names.Intern(e.Topic)
+		b.Peer[n], b.Group[n] = s.names.Intern(e.Peer), s.names.Intern(e.Group)
+		b.Attrs[n], b.Payload[n] = b.Store(e.Attrs), b.Store(e.Payload)
+	}
+	if n == 0 {
+		return nil, cmp.Or(s.cursor.Err(), io.EOF)
+	}
+	b.Resize(n)
+	b.Names = s.names.Names()
+	return b, nil
+}
+
+func (s *stream) Narrow(need tracefmt.Need) { tracefmt.Narrow(s.src, need) }
+func (s *stream) Info() tracefmt.Info       { return s.src.Info() }
+func (s *stream) Close() error              { return errors.Join(s.sorter.Close(), s.src.Close()) }
