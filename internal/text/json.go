@@ -11,11 +11,7 @@ import (
 func AppendJSON(dst []byte, s string) []byte {
 	dst = append(dst, '"')
 	start := 0
-	for i := 0; i < len(s); {
-		if c := s[i]; c-' ' <= '~'-' ' && c != '"' && c != '\\' {
-			i++
-			continue
-		}
+	for i := Plain(s, 0); i < len(s); i += Plain(s[i:], 0) {
 		r, size := decodeValid(s[i:])
 		if size == 1 || !strconv.IsGraphic(r) {
 			dst, start = appendJSONEscape(append(dst, s[start:i]...), r), i+size

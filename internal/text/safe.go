@@ -34,7 +34,7 @@ func graphic(r rune, size int) bool {
 
 // IsSafe reports whether a terminal may see s as it is.
 func IsSafe(s string) bool {
-	for _, ok := range chars(s) {
+	for _, ok := range chars(s[Plain(s, 0):]) {
 		if !ok {
 			return false
 		}
@@ -51,11 +51,11 @@ func Safe(s string) string {
 	}
 	var out []byte
 	for char, ok := range chars(s) {
-		if !ok {
-			quoted := strconv.QuoteToASCII(char)
-			char = quoted[1 : len(quoted)-1]
+		if ok {
+			out = append(out, char...)
+		} else {
+			out = appendEscape(out, char)
 		}
-		out = append(out, char...)
 	}
 	return string(out)
 }
