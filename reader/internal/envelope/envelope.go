@@ -1,0 +1,200 @@
+// Package envelope strips what collectors and people put around a log line:
+// the prefixes of docker, compose, kubectl, CRI, syslog and journald, their JSON
+// wrappers, terminal colours, and the quoting and indentation of a ticket.
+package envelope
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/msgtrace/msgtrace/internal/stamp"
+)
+
+// maxLayers is more than any real stack, such as a quoted, indented, stamped compose line.
+const maxLayers = 8
+
+// Line is a log line and what its envelope said about it.
+type Line struct {
+	// Text is what the program wrote, less any indentation. It is empty for a code fence.
+	Text string
+	// Stamp is the time of collection. Its Resolution is 0 if there is none.
+	Stamp stamp.Stamp
+	// Err says why the collector's stamp could not be read.
+	Err error
+	// Origin is the compose service, pod or syslog host, and Program the syslog tag.
+	Origin, Program string
+	// Indent is the white space that stood right before Text.
+	Indent string
+}
+
+// Opener opens the lines of one log. It is not safe for concurrent use.
+type Opener struct {
+	// Stamps reads the collector's stamps. Set its Zone.
+	Stamps stamp.Parser
+	inner  stamp.Parser
+}
+
+// Open strips every envelope from line. The program's own stamp stays in Text,
+// unless it looks just like Docker's. The result may borrow line's memory.
+func (o *Opener) Open(line string) Line {
+	l := Line{Text: stripColours(line)}
+	for range maxLayers {
+		// Files that were joined with cat have a byte-order mark in mid-stream.
+		text := strings.TrimLeftFunc(l.Text, func(r rune) bool { return r == ' ' || r == '\t' || r == '\u00a0' || r == '\ufeff' })
+		l.Indent, l.Text = l.Text[:len(l.Text)-len(text)], text
+		if text == "" || !o.peel(&l) {
+			break
+		}
+	}
+	return l
+}
+
+// peel strips the outermost envelope, and reports whether there was one.
+func (o *Opener) peel(l *Line) bool {
+	switch text := l.Text; {
+	case text[0] == '>':
+		l.Text = strings.TrimPrefix(text[1:], " ")
+		return true
+	case strings.HasPrefix(text, "```"), strings.HasPrefix(text, "~~~"):
+		l.Text = ""
+		return true
+	case text[0] == '{':
+		return o.peelJSON(l)
+	case text[0] == '[':
+		return peelPod(l)
+	}
+	return o.peelStamp(l) || peelService(l) || peelTag(l, l.Text, false)
+}
+
+// peelJSON opens a record of Docker's json-file driver or of journalctl -o json.
+func (o *Opener) peelJSON(l *Line) bool {
+	var message, at gjson.Result
+	switch record := l.Text; {
+	case strings.HasPrefix(record, `{"log":`):
+		message, at = gjson.Get(record, "log"), gjson.Get(record, "time")
+	case strings.HasPrefix(record, `{"_`), len(record) > 2 && record[2]-'A' < 26: // the journal's keys are capitals
+		message, at = gjson.Get(record, "MESSAGE"), gjson.Get(record, "__REALTIME_TIMESTAMP")
+		l.Origin, l.Program = gjson.Get(record, "_HOSTNAME").Str, gjson.Get(record, "SYSLOG_IDENTIFIER").Str
+	}
+	if message.Type != gjson.String {
+		return false
+	}
+	if st, _, err := o.Stamps.Cut(at.Str); err == nil {
+		l.Stamp = st
+	}
+	l.Text = stripColours(strings.TrimRight(message.Str, "\r\n"))
+	return true
+}
+
+// peelPod strips the "[pod/name/container] " of kubectl logs --prefix.
+func peelPod(l *Line) bool {
+	label, ok := strings.CutPrefix(l.Text, "[pod/")
+	if !ok {
+		return false
+	}
+	label, rest, ok := strings.Cut(label, "] ")
+	if ok {
+		l.Origin, l.Program, _ = strings.Cut(label, "/")
+		l.Text = rest
+	}
+	return ok
+}
+
+// peelService strips the "service  | " of docker compose logs.
+func peelService(l *Line) bool {
+	service, rest := cutName(l.Text)
+	rest, ok := strings.CutPrefix(strings.TrimLeft(rest, " "), "|")
+	if !ok || service == "" || rest != "" && rest[0] != ' ' {
+		return false
+	}
+	l.Origin, l.Text = service, strings.TrimPrefix(rest, " ")
+	return true
+}
+
+// peelStamp strips a stamp that what follows it shows to be a collector's.
+func (o *Opener) peelStamp(l *Line) bool {
+	st, rest, err := o.Stamps.Cut(l.Text)
+	rest, spaced := strings.CutPrefix(rest, " ")
+	if errors.Is(err, stamp.ErrNone) || !spaced && rest != "" {
+		return false
+	}
+	host, afterHost := cutName(rest)
+	switch {
+	case (host == "stdout" || host == "stderr") && (strings.HasPrefix(afterHost, " F ") || strings.HasPrefix(afterHost, " P ")):
+		l.Text = afterHost[len(" F "):]
+	case st.Zoned && st.Resolution == time.Nanosecond, o.startsRecord(rest):
+		l.Text = rest
+	case !isLevel(host) && host != "-" && strings.HasPrefix(afterHost, " ") && peelTag(l, afterHost[1:], true):
+		l.Origin = host
+	case !peelTag(l, rest, false):
+		return false
+	}
+	l.Stamp, l.Err = st, err
+	return true
+}
+
+// startsRecord reports whether s starts as a program's line does, with JSON or
+// with a second stamp.
+func (o *Opener) startsRecord(s string) bool {
+	_, _, err := o.inner.Cut(s)
+	return err == nil || strings.HasPrefix(s, "{")
+}
+
+func isLevel(word string) bool {
+	switch word {
+	case "TRACE", "DEBUG", "INFO", "WARN", "ERROR":
+		return true
+	}
+	return false
+}
+
+// peelTag strips syslog's "program[pid]: " from text, which ends l.Text. The pid
+// may be missing only after a host, or "Error: " would be a tag.
+func peelTag(l *Line, text string, afterHost bool) bool {
+	program, rest := cutName(text)
+	if pid, ok := strings.CutPrefix(rest, "["); ok {
+		if rest, ok = strings.CutPrefix(strings.TrimLeft(pid, "0123456789"), "]"); !ok {
+			return false
+		}
+	} else if !afterHost {
+		return false
+	}
+	rest, ok := strings.CutPrefix(rest, ":")
+	if !ok || program == "" || rest != "" && rest[0] != ' ' {
+		return false
+	}
+	// rsyslog writes a tab as its octal code.
+	l.Program, l.Text = program, strings.Replace(strings.TrimPrefix(rest, " "), "#011", "\t", 1)
+	return true
+}
+
+// cutName reads the name of a host, service or program.
+func cutName(s string) (name, rest string) {
+	i := 0
+	for i < len(s) && ((s[i]|0x20)-'a' < 26 || s[i]-'-' <= '9'-'-' || s[i] == '_' || s[i] == '@') {
+		i++
+	}
+	return s[:i], s[i:]
+}
+
+// stripColours removes the control sequences that colour text or erase a line.
+func stripColours(s string) string {
+	const intro = "\x1b["
+	if strings.IndexByte(s, intro[0]) < 0 {
+		return s
+	}
+	var plain strings.Builder
+	plain.Grow(len(s))
+	for found := true; found; {
+		var before string
+		before, s, found = strings.Cut(s, intro)
+		plain.WriteString(before)
+		if s = strings.TrimLeft(s, "0123456789;"); s != "" {
+			s = s[1:]
+		}
+	}
+	return plain.String()
+}
