@@ -6,4 +6,4 @@ linters:
     presets: [std-error-handling]
   settings:
     misspell:
-      ignore-rules: [cancelled, Sucess]
+      ignore-rules: [cancelled, mosquitto, Sucess]
