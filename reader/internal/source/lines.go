@@ -81,7 +81,7 @@ func (l Lines) Read(files iter.Seq[File], out *Sink) error {
 	for f := range files {
 		c := chunker{Lines: l, file: &f, out: out, r: f.Reader}
 		if f.Live {
-			c.r = newLiveReader(out.ctx, f.Reader)
+			c.r = &impatient{pipe: pipeOf(out.ctx, f.Reader)}
 		}
 		if err := c.run(); err != nil && out.ctx.Err() == nil {
 			out.Problem(&f, c.line+1, err)

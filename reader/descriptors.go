@@ -1,0 +1,104 @@
+package reader
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"slices"
+	"sync"
+)
+
+var errReplaced = errors.New("replaced by another file while it was being read")
+
+// descriptors lets any number of files be read with about maxOpen of them open.
+type descriptors struct {
+	mu     sync.Mutex
+	open   []*handle // oldest first
+	closed bool
+}
+
+// handle is a file that is reopened when it is needed.
+type handle struct {
+	pool  *descriptors
+	in    Input
+	id    identity
+	file  fs.File
+	users int
+}
+
+// seekable reports whether the file supports ReadAt.
+func (h *handle) seekable() (bool, error) {
+	f, err := h.acquire()
+	if err != nil {
+		return false, err
+	}
+	defer h.release()
+	_, ok := f.(io.ReaderAt)
+	return ok, nil
+}
+
+func (h *handle) ReadAt(p []byte, off int64) (int, error) {
+	f, err := h.acquire()
+	if err != nil {
+		return 0, err
+	}
+	defer h.release()
+	return f.(io.ReaderAt).ReadAt(p, off)
+}
+
+func (h *handle) acquire() (fs.File, error) {
+	d := h.pool
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return nil, fs.ErrClosed
+	}
+	if h.file == nil {
+		d.makeRoom()
+		f, err := h.in.open()
+		if err != nil {
+			return nil, withoutPath(err)
+		}
+		if info, err := f.Stat(); err == nil && identify(h.in, info) != h.id {
+			return nil, errors.Join(errReplaced, f.Close())
+		}
+		h.file, d.open = f, append(d.open, h)
+	}
+	h.users++
+	return h.file, nil
+}
+
+func (h *handle) release() {
+	h.pool.mu.Lock()
+	defer h.pool.mu.Unlock()
+	h.users--
+}
+
+func (d *descriptors) makeRoom() {
+	for len(d.open) >= maxOpen {
+		i := slices.IndexFunc(d.open, func(h *handle) bool { return h.users == 0 })
+		if i < 0 {
+			return
+		}
+		d.open[i].file.Close()
+		d.open[i].file = nil
+		d.open = slices.Delete(d.open, i, i+1)
+	}
+}
+
+func (d *descriptors) close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, h := range d.open {
+		h.file.Close()
+	}
+	d.open, d.closed = nil, true
+}
+
+// withoutPath drops the operation and name from err, as a Problem gives the name.
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}

@@ -1,0 +1,83 @@
+package reader
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/msgtrace/msgtrace/reader/internal/source"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+const exported = " is an output only; read the original, or a copy made with tracecat -o x.trace"
+
+// lookAlikes are files that people take for readable ones, by their first bytes.
+var lookAlikes = []struct{ start, advice string }{
+	{"\xfd7zXZ\x00", "compressed with xz; pipe it in with xz -dc"},
+	{"BZh", "compressed with bzip2; pipe it in with bzip2 -dc"},
+	{"\x04\x22\x4d\x18", "compressed with lz4; pipe it in with lz4 -dc"},
+	{"7z\xbc\xaf\x27\x1c", "a 7z archive; unpack it first"},
+	{"Rar!\x1a\x07", "a RAR archive; unpack it first"},
+	{zipDescriptor, "part of a split zip; join the parts with zip -s 0"},
+	{"PAR1", "Parquet" + exported},
+	{"ARROW1", "Arrow" + exported},
+	{"\xff\xff\xff\xff", "an Arrow stream, if this is one," + exported},
+	{"time,", "CSV" + exported},
+	{"\xff\xfe\x00\x00", "UTF-32 text; convert it with iconv -f UTF-32 -t UTF-8"},
+	{"{\\rtf", "rich text; save it as plain text"},
+	{"%PDF-", "a PDF document"},
+	{"<!DOCTYPE html", "a web page, as a failed download leaves"},
+	{"<!doctype html", "a web page, as a failed download leaves"},
+	{"<html", "a web page, as a failed download leaves"},
+}
+
+// explain says why a file that starts with head is not read. It quotes nothing
+// from the file, which could hold a password.
+func explain(head []byte, whole bool) error {
+	text := textOf(head)
+	if whole && len(bytes.TrimSpace(text)) == 0 {
+		return ErrEmpty
+	}
+	for _, l := range lookAlikes {
+		if bytes.HasPrefix(head, []byte(l.start)) || bytes.HasPrefix(text, []byte(l.start)) {
+			return fmt.Errorf("%w: %s", tracefmt.ErrFormat, l.advice)
+		}
+	}
+	if order := utf16Order(text); order != "" {
+		return fmt.Errorf("%w: it looks like UTF-16 with no byte order mark; convert it with iconv -f UTF-16%s -t UTF-8", tracefmt.ErrFormat, order)
+	}
+	if bytes.Count(text, []byte{'\r'}) > 1 && !bytes.Contains(text, []byte{'\n'}) {
+		return fmt.Errorf(`%w: its lines end in a carriage return alone; convert it with tr '\r' '\n'`, tracefmt.ErrFormat)
+	}
+	where := ""
+	if !whole {
+		where = fmt.Sprintf(" in its first %d KiB", source.HeadSize>>10)
+	}
+	return fmt.Errorf("%w (looked%s for %s)", tracefmt.ErrFormat, where, strings.Join(kinds(), ", "))
+}
+
+// utf16Order returns "LE" or "BE" if head starts like ASCII text in UTF-16.
+func utf16Order(head []byte) string {
+	const sample = 16
+	for i, order := range []string{"BE", "LE"} {
+		matches := len(head) >= sample
+		for at := 0; matches && at < sample; at += 2 {
+			matches = head[at+i] == 0 && head[at+1-i] != 0
+		}
+		if matches {
+			return order
+		}
+	}
+	return ""
+}
+
+func kinds() []string {
+	names := []string{"msgtrace"}
+	for _, format := range formats {
+		if kind := string(format.Source.Kind); !slices.Contains(names, kind) {
+			names = append(names, kind)
+		}
+	}
+	return names
+}

@@ -1,0 +1,210 @@
+package reader
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/msgtrace/msgtrace/reader/internal/source"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// chain is the files of one source, oldest first.
+type chain struct {
+	node  string
+	files []*file
+}
+
+func (f *file) folder() string { return path.Dir(filepath.ToSlash(f.name)) }
+
+func (f *file) nodeName() string { return cmp.Or(f.node, f.given, f.rotation.stem) }
+
+// chains sorts the files into sources, in the order of the inputs.
+func (s *session) chains(files []*file) []chain {
+	type key struct {
+		format *source.Format
+		node   string
+	}
+	var chains []chain
+	for _, group := range groupBy(files, func(f *file) key { return key{f.format, f.nodeName()} }) {
+		chains = append(chains, s.nodes(group)...)
+	}
+	first := func(c chain) int {
+		return slices.MinFunc(c.files, func(a, b *file) int { return a.order - b.order }).order
+	}
+	slices.SortStableFunc(chains, func(a, b chain) int { return first(a) - first(b) })
+	return chains
+}
+
+// nodes divides files of one format and node name. They are one source if they
+// follow each other in time. If not, each folder is a node of its own.
+func (s *session) nodes(files []*file) []chain {
+	name := files[0].nodeName()
+	if len(files) == 1 {
+		return []chain{{name, files}}
+	}
+	if files[0].format.Source.Has(tracefmt.Unordered) {
+		slices.SortStableFunc(files, func(a, b *file) int { return strings.Compare(a.name, b.name) })
+		return []chain{{name, files}}
+	}
+	s.sortByTime(files)
+	if s.inSequence(files) {
+		return []chain{{name, files}}
+	}
+	var chains []chain
+	folders := groupBy(files, (*file).folder)
+	for i, prefix := range distinguish(folders) {
+		lanes := s.lanes(folders[i])
+		for _, lane := range lanes {
+			f, node := lane[0], name
+			if len(lanes) > 1 && f.node == "" && f.given == "" {
+				node = path.Base(f.path)
+			}
+			if f.node == "" {
+				node = path.Join(prefix, node)
+			}
+			chains = append(chains, chain{node, lane})
+		}
+	}
+	return chains
+}
+
+func (s *session) sortByTime(files []*file) {
+	var measuring errgroup.Group
+	measuring.SetLimit(runtime.GOMAXPROCS(0))
+	for _, f := range files {
+		if f.pipe == nil {
+			measuring.Go(func() error {
+				s.measure(f)
+				return nil
+			})
+		}
+	}
+	_ = measuring.Wait() // measure cannot fail
+	slices.SortStableFunc(files, func(a, b *file) int { return a.rotation.compare(b.rotation) })
+	// A file with no times, such as a pipe, keeps the place that its name gives it.
+	var places []int
+	var timed []*file
+	for i, f := range files {
+		if f.span.timed {
+			places, timed = append(places, i), append(timed, f)
+		}
+	}
+	slices.SortStableFunc(timed, func(a, b *file) int {
+		return cmp.Or(cmp.Compare(a.span.first, b.span.first), cmp.Compare(a.span.last, b.span.last))
+	})
+	for i, f := range timed {
+		files[places[i]] = f
+	}
+}
+
+func (s *session) inSequence(files []*file) bool {
+	for i := 1; i < len(files); i++ {
+		if !s.follows(files[i-1], files[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// lanes deals one folder's sorted files into as few chains as it can.
+func (s *session) lanes(files []*file) (lanes [][]*file) {
+	// Looking no further back keeps thousands of overlapping files from taking quadratic time.
+	const recent = 64
+	var overlap *tracefmt.Problem
+	for _, f := range files {
+		from := max(0, len(lanes)-recent)
+		i := slices.IndexFunc(lanes[from:], func(lane []*file) bool { return s.follows(lane[len(lane)-1], f) })
+		if i >= 0 {
+			lanes[from+i] = append(lanes[from+i], f)
+			continue
+		}
+		if len(lanes) == 1 && f.span.timed {
+			other := lanes[0][len(lanes[0])-1].name
+			overlap = &tracefmt.Problem{File: f.name, Notice: true, Err: fmt.Errorf("%w %s, so it is read beside it; what both hold counts twice", errOverlap, other)}
+		}
+		lanes = append(lanes, []*file{f})
+	}
+	if overlap != nil {
+		s.report(overlap)
+	}
+	return lanes
+}
+
+var errOverlap = errors.New("overlaps in time with")
+
+// follows reports whether b, which starts no earlier than a, can continue it.
+func (s *session) follows(a, b *file) bool {
+	rolled := a.folder() == b.folder() && a.rotation.stem == b.rotation.stem && a.path != b.path
+	switch {
+	case !a.span.timed || !b.span.timed:
+		return rolled && a.pipe == nil && b.pipe == nil
+	case !rolled && a.node == "":
+		return !s.reaches(a, b.span.first)
+	case rolled && a.span.open && b.span.first > max(a.span.last, a.span.likely):
+		// The names and the first times agree, which is not worth a second read of every file.
+		return true
+	}
+	// A broker's threads write a little out of order, also across a roll.
+	slack := min(time.Second, time.Duration(b.span.first-a.span.first)/10)
+	return !s.reaches(a, b.span.first.Add(slack+1))
+}
+
+// distinguish returns for each folder the fewest last elements that tell it from the others.
+func distinguish(folders [][]*file) []string {
+	names := make([]string, len(folders))
+	if len(folders) == 1 {
+		return names
+	}
+	parts := make([][]string, len(folders))
+	longest := 0
+	for i, files := range folders {
+		parts[i] = strings.Split(files[0].folder(), "/")
+		longest = max(longest, len(parts[i]))
+	}
+	// What all of them end in, such as var/log, tells nothing.
+	for sameEnd(parts) {
+		for i, p := range parts {
+			parts[i] = p[:len(p)-1]
+		}
+	}
+	for n := 1; n <= longest; n++ {
+		taken := map[string]bool{}
+		for i, p := range parts {
+			names[i] = strings.Join(p[max(0, len(p)-n):], "/")
+			taken[names[i]] = true
+		}
+		if len(taken) == len(names) {
+			break
+		}
+	}
+	return names
+}
+
+func sameEnd(parts [][]string) bool {
+	return !slices.ContainsFunc(parts, func(p []string) bool {
+		return len(p) < 2 || p[len(p)-1] != parts[0][len(parts[0])-1]
+	})
+}
+
+// groupBy keeps the order of the groups' first files, and the order within each.
+func groupBy[K comparable](files []*file, key func(*file) K) (groups [][]*file) {
+	index := map[K]int{}
+	for _, f := range files {
+		k := key(f)
+		i, ok := index[k]
+		if !ok {
+			i, index[k], groups = len(groups), len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], f)
+	}
+	return groups
+}

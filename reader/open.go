@@ -1,0 +1,104 @@
+package reader
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/msgtrace/msgtrace/reader/internal/source"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// ErrEmpty is the cause when an input holds nothing, or only white space.
+var ErrEmpty = errors.New("empty")
+
+// Options are the choices for [Open]. The zero value is ready to use.
+type Options struct {
+	// Zone is for stamps that name none. The default is UTC, whatever the machine's zone.
+	Zone *time.Location
+	// NoPayload leaves payloads out, and keeps their sizes.
+	NoPayload bool
+	// Report is told of each damaged place and each file passed over, and
+	// reading goes on. If it is nil, the last stream to end returns the first
+	// damage in place of io.EOF, so that all readable events come before it.
+	Report func(*tracefmt.Problem)
+	// Progress is told the bytes read so far and their total, which is 0 if an
+	// input is live. Calls of Report and Progress come from any goroutine, but
+	// never overlap.
+	Progress func(done, total int64)
+	// Stop, once closed, ends each live input as if its writer had closed it.
+	Stop <-chan struct{}
+}
+
+func (o *Options) forParsers() source.Options {
+	return source.Options{Zone: cmp.Or(o.Zone, time.UTC), NoPayload: o.NoPayload}
+}
+
+// Open finds the traces in the inputs and returns their streams, in the order
+// of the inputs. Closing all of them releases everything; so does an error.
+//
+// Open waits for the first record of a live input. Once ctx is done, Open and
+// the streams return its error. Other errors are a [*tracefmt.Problem] that
+// names the input and wraps the cause, such as [tracefmt.ErrFormat],
+// [tracefmt.ErrLimit], [ErrEmpty] or [io/fs.ErrNotExist].
+func Open(ctx context.Context, opts Options, inputs ...Input) ([]tracefmt.Stream, error) {
+	if len(inputs) == 0 {
+		return nil, fmt.Errorf("the list of inputs is %w", ErrEmpty)
+	}
+	s := &session{opts: opts}
+	s.ctx, s.cancel = context.WithCancel(ctx)
+	streams, err := s.open(inputs)
+	if err != nil {
+		return nil, cmp.Or(err, s.release())
+	}
+	return streams, nil
+}
+
+func (s *session) open(inputs []Input) ([]tracefmt.Stream, error) {
+	w := walker{session: s, seen: map[identity]bool{}, head: make([]byte, source.HeadSize)}
+	if err := w.walk(inputs); err != nil {
+		return nil, err
+	}
+	if len(w.files) == 0 {
+		return nil, located(inputs[0].name, fmt.Errorf("holds no traces: %w", cmp.Or(w.cause, ErrEmpty)))
+	}
+	chains := s.chains(w.files)
+	if len(chains) > tracefmt.MaxSources {
+		return nil, fmt.Errorf("the inputs are %w of %d sources", tracefmt.ErrLimit, tracefmt.MaxSources)
+	}
+	var streams []tracefmt.Stream
+	for _, c := range chains {
+		streams = append(streams, s.adopt(source.Open(s.ctx, s.job(c, len(chains)))))
+	}
+	s.expect(w.files)
+	return streams, s.ctx.Err()
+}
+
+func (s *session) job(c chain, peers int) source.Job {
+	format := c.files[0].format
+	src := format.Source
+	src.Node = c.node
+	src.Cluster = cmp.Or(src.Cluster, string(src.Kind)+":"+c.node)
+	for _, f := range c.files {
+		src.Files = append(src.Files, f.name)
+	}
+	return source.Job{
+		Format: format, Source: src, Options: s.opts.forParsers(), Report: s.report, Peers: peers,
+		Files: func(yield func(source.File) bool) {
+			for i, f := range c.files {
+				r, err := f.open(s.advance)
+				if err != nil {
+					r = io.NopCloser(failing{err})
+				}
+				more := yield(source.File{Reader: r, Index: i, Path: f.name, Live: f.pipe != nil})
+				r.Close()
+				if !more {
+					return
+				}
+			}
+		},
+	}
+}

@@ -1,0 +1,142 @@
+package reader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// session is what the streams of one Open share.
+type session struct {
+	ctx         context.Context
+	cancel      context.CancelFunc
+	opts        Options
+	descriptors descriptors
+	spill       spill
+
+	mu          sync.Mutex // also held during the user's callbacks
+	done, total int64
+	unended     int
+	unclosed    int
+	// With no Report, damage is kept here until it has been returned.
+	damage  *tracefmt.Problem
+	damages int
+}
+
+func (s *session) report(p *tracefmt.Problem) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.opts.Report != nil:
+		s.opts.Report(p)
+	case !p.Notice:
+		if s.damages++; s.damage == nil {
+			s.damage = p
+		}
+	}
+}
+
+// expect starts the count of progress, now that the files are known.
+func (s *session) expect(files []*file) {
+	var total int64
+	for _, f := range files {
+		if f.pipe != nil {
+			return
+		}
+		total += f.stored
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.done, s.total = 0, total
+}
+
+func (s *session) advance(n int) {
+	if s.opts.Progress == nil || n == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.done += int64(n); s.total > 0 {
+		s.done = min(s.done, s.total)
+	}
+	if s.ctx.Err() == nil {
+		s.opts.Progress(s.done, s.total)
+	}
+}
+
+// leave takes one from a count of streams. The last to leave gets the damage
+// that nobody was told of.
+func (s *session) leave(count *int) (last bool, damage error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if *count--; *count > 0 {
+		return false, nil
+	}
+	switch {
+	case s.damages == 1:
+		damage = s.damage
+	case s.damages > 1:
+		damage = fmt.Errorf("%w (and %d more problems)", s.damage, s.damages-1)
+	}
+	s.damage, s.damages = nil, 0
+	return true, damage
+}
+
+func (s *session) release() error {
+	// Under the lock, so that no callback runs once this has returned.
+	s.mu.Lock()
+	s.cancel()
+	s.mu.Unlock()
+	s.descriptors.close()
+	return s.spill.close()
+}
+
+func (s *session) adopt(inner tracefmt.Stream) tracefmt.Stream {
+	s.unended++
+	s.unclosed++
+	return &stream{Stream: inner, session: s}
+}
+
+// stream ties a stream to its session.
+type stream struct {
+	tracefmt.Stream
+	session *session
+	end     error
+	closed  bool
+}
+
+func (s *stream) Next() (*tracefmt.Batch, error) {
+	if s.end != nil {
+		return nil, s.end
+	}
+	if err := s.session.ctx.Err(); err != nil {
+		return nil, err
+	}
+	b, err := s.Stream.Next()
+	if errors.Is(err, io.EOF) {
+		if _, damage := s.session.leave(&s.session.unended); damage != nil {
+			err = damage
+		}
+	}
+	s.end = err
+	return b, err
+}
+
+// Narrow passes the hint on; see [tracefmt.Narrow].
+func (s *stream) Narrow(need tracefmt.Need) { tracefmt.Narrow(s.Stream, need) }
+
+func (s *stream) Close() error {
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	err := s.Stream.Close()
+	if last, damage := s.session.leave(&s.session.unclosed); last {
+		err = errors.Join(err, damage, s.session.release())
+	}
+	return err
+}
