@@ -25,6 +25,7 @@ var lookAlikes = []struct{ start, advice string }{
 	{"\xff\xff\xff\xff", "an Arrow stream, if this is one," + exported},
 	{"time,", "CSV" + exported},
 	{"\xff\xfe\x00\x00", "UTF-32 text; convert it with iconv -f UTF-32 -t UTF-8"},
+	{"\x1b[2m", "text with terminal colours; write it again without them"},
 	{"{\\rtf", "rich text; save it as plain text"},
 	{"%PDF-", "a PDF document"},
 	{"<!DOCTYPE html", "a web page, as a failed download leaves"},

@@ -1,8 +1,11 @@
 package reader
 
 import (
+	"github.com/msgtrace/msgtrace/reader/internal/own"
 	"github.com/msgtrace/msgtrace/reader/internal/source"
 )
 
 // formats are tried in order, so one with a surer sign comes before a looser one.
-var formats = []*source.Format{}
+var formats = []*source.Format{
+	own.Format, // first, as its notes quote the lines of other formats
+}

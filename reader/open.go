@@ -85,15 +85,16 @@ func (s *session) job(c chain, peers int) source.Job {
 	for _, f := range c.files {
 		src.Files = append(src.Files, f.name)
 	}
+	gaps := c.gaps()
 	return source.Job{
-		Format: format, Source: src, Options: s.opts.forParsers(), Report: s.report, Peers: peers,
+		Format: format, Source: src, Options: s.opts.forParsers(), Report: s.report, Peers: peers, Named: c.files[0].node != "",
 		Files: func(yield func(source.File) bool) {
 			for i, f := range c.files {
 				r, err := f.open(s.advance)
 				if err != nil {
 					r = io.NopCloser(failing{err})
 				}
-				more := yield(source.File{Reader: r, Index: i, Path: f.name, Live: f.pipe != nil})
+				more := yield(source.File{Reader: r, Index: i, Path: f.name, Live: f.pipe != nil, AfterGap: gaps[i]})
 				r.Close()
 				if !more {
 					return

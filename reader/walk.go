@@ -20,11 +20,13 @@ var errTooMany = fmt.Errorf("%w of %d files", tracefmt.ErrLimit, maxFiles)
 // item is a file, an entry or a pipe whose format is not known yet.
 type item struct {
 	content
-	name   string // for messages: an entry follows its archive's name
-	path   string // with slashes, from the nearest archive's root
-	node   string // as the user named it
-	depth  int
-	budget *budget
+	name  string // for messages: an entry follows its archive's name
+	path  string // with slashes, from the nearest archive's root
+	node  string // as the user named it
+	depth int
+	// partial means that the archive around it has lost files.
+	partial bool
+	budget  *budget
 }
 
 // walker finds the traces in the inputs.

@@ -50,6 +50,7 @@ func (w *walker) zip(archive item) error {
 	entries, err := zipDirectory(at)
 	if err != nil && !fatal(err) {
 		w.report(&tracefmt.Problem{File: archive.name, Err: err})
+		archive.partial = true
 		entries, err = scanZip(w.ctx, at)
 	}
 	if err != nil {

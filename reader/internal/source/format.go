@@ -45,6 +45,9 @@ type File struct {
 	// Live means that a Read may wait for long, so what was parsed should be
 	// flushed before it.
 	Live bool
+	// AfterGap means that files before this one may be missing. The stream
+	// marks that with a Gap event, as it does after a file that failed to read.
+	AfterGap bool
 }
 
 // Options are the user's choices that parsers need.

@@ -17,6 +17,12 @@ import (
 // chunkBytes is how much text is parsed at a time: little enough to stay in cache.
 const chunkBytes = 256 << 10
 
+// With many sources, chunks shrink to share allChunksBytes, down to minChunkBytes.
+const (
+	allChunksBytes = 4 << 20
+	minChunkBytes  = 8 << 10
+)
+
 // MaxLine is the longest line read, far above a line that spells out the largest
 // usual payload. A longer one is reported and skipped.
 const MaxLine = 64 << 20
@@ -80,6 +86,7 @@ func cutLine(text string) (line, rest string) {
 func (l Lines) Read(files iter.Seq[File], out *Sink) error {
 	for f := range files {
 		c := chunker{Lines: l, file: &f, out: out, r: f.Reader}
+		c.size = max(minChunkBytes, min(chunkBytes, allChunksBytes/out.peers))
 		if f.Live {
 			c.r = &impatient{pipe: pipeOf(out.ctx, f.Reader)}
 		}
@@ -92,9 +99,12 @@ func (l Lines) Read(files iter.Seq[File], out *Sink) error {
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-func newBuffer(start []byte) *[]byte {
+func (c *chunker) newBuffer(start []byte) *[]byte {
 	buf := buffers.Get().(*[]byte)
-	*buf = append(slices.Grow((*buf)[:0], max(chunkBytes, len(start)+chunkBytes/2)), start...)
+	if cap(*buf) > 2*c.size {
+		*buf = nil
+	}
+	*buf = append(slices.Grow((*buf)[:0], max(c.size, len(start)+c.size/2)), start...)
 	return buf
 }
 
@@ -105,11 +115,12 @@ type chunker struct {
 	out  *Sink
 	r    io.Reader
 	buf  *[]byte
+	size int
 	line int64 // lines passed on so far
 }
 
 func (c *chunker) run() error {
-	c.buf = newBuffer(nil)
+	c.buf = c.newBuffer(nil)
 	defer func() { buffers.Put(c.buf) }()
 	for {
 		err := c.fill()
@@ -196,7 +207,7 @@ func (c *chunker) emit(n int) {
 	}
 	buf, first := c.buf, c.line
 	text := (*buf)[:n]
-	c.buf = newBuffer((*buf)[n:])
+	c.buf = c.newBuffer((*buf)[n:])
 	c.line += int64(bytes.Count(text, []byte{'\n'}))
 	parse := func(out *Output) {
 		c.Parse(&Chunk{Output: out, File: c.file, Line: first, rest: view.String(text)})

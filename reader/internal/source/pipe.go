@@ -194,7 +194,7 @@ func (r *impatient) Read(buf []byte) (int, error) {
 
 // pipeOf returns a live file as a Pipe, which it is already when package reader opened it.
 func pipeOf(ctx context.Context, r io.Reader) *Pipe {
-	if s, ok := r.(stoppable); ok {
+	if s, ok := r.(*stoppable); ok {
 		r = s.r
 	}
 	if p, ok := r.(*Pipe); ok {

@@ -2,12 +2,14 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"runtime"
-	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -24,16 +26,26 @@ const (
 type parcel struct {
 	tracefmt.Batch
 	problems []tracefmt.Problem
-	edits    []func(*tracefmt.Source)
+	edits    []edit
 	nodes    []Node // sources that this batch's rows number from 1
+	numbers  map[Node]tracefmt.SourceID
+	afterGap bool // events are missing before this batch
 	filled   sync.WaitGroup
 }
 
-var parcels = sync.Pool{New: func() any { return new(parcel) }}
+// edit changes the description of one of a parcel's nodes, or with node 0 of all sources.
+type edit struct {
+	node  tracefmt.SourceID
+	apply func(*tracefmt.Source)
+}
+
+var parcels = sync.Pool{New: func() any { return &parcel{numbers: map[Node]tracefmt.SourceID{}} }}
 
 func (p *parcel) release() {
 	p.Reset()
 	p.problems, p.edits, p.nodes = p.problems[:0], p.edits[:0], p.nodes[:0]
+	p.afterGap = false
+	clear(p.numbers)
 	parcels.Put(p)
 }
 
@@ -53,12 +65,15 @@ func (o *Output) Add(e *tracefmt.Event) { o.parcel.Append(e) }
 // Node returns the Source for the next event added, in a format whose records
 // name their own node.
 func (o *Output) Node(n Node) tracefmt.SourceID {
-	i := slices.Index(o.parcel.nodes, n)
-	if i < 0 {
-		i = len(o.parcel.nodes)
-		o.parcel.nodes = append(o.parcel.nodes, cloneNode(n))
+	p := o.parcel
+	id, ok := p.numbers[n]
+	if !ok {
+		n = Node{strings.Clone(n.Name), strings.Clone(n.Cluster)}
+		p.nodes = append(p.nodes, n)
+		id = tracefmt.SourceID(len(p.nodes))
+		p.numbers[n] = id
 	}
-	return tracefmt.SourceID(i + 1)
+	return id
 }
 
 // Problem reports a record of f that could not be read. err must not quote
@@ -74,8 +89,11 @@ func (o *Output) Notice(f *File, err error) {
 
 // Describe changes the source's description by what the parser has found out,
 // such as its Resolution or the Zone that it had to assume.
-func (o *Output) Describe(edit func(*tracefmt.Source)) {
-	o.parcel.edits = append(o.parcel.edits, edit)
+func (o *Output) Describe(apply func(*tracefmt.Source)) { o.DescribeNode(0, apply) }
+
+// DescribeNode is Describe for one result of Output.Node.
+func (o *Output) DescribeNode(node tracefmt.SourceID, apply func(*tracefmt.Source)) {
+	o.parcel.edits = append(o.parcel.edits, edit{node, apply})
 }
 
 // Sink is the Output of a Format's Read, which passes batches to the stream.
@@ -83,6 +101,7 @@ type Sink struct {
 	Output
 	ctx   context.Context
 	queue chan *parcel
+	peers int
 }
 
 // Add is Output.Add, and flushes when the batch is full.
@@ -105,7 +124,7 @@ func (s *Sink) flushIfFull() {
 
 // Flush passes on what was added so far.
 func (s *Sink) Flush() {
-	if p := s.parcel; p.Len()+len(p.problems)+len(p.edits) > 0 {
+	if p := s.parcel; p.Len()+len(p.problems)+len(p.edits) > 0 || p.afterGap {
 		s.send(p)
 		s.parcel = parcels.Get().(*parcel)
 	}
@@ -137,6 +156,8 @@ type Job struct {
 	Report func(*tracefmt.Problem)
 	// Peers is how many sources are read side by side, which share the cores.
 	Peers int
+	// Named means that the user chose Source.Node, so it holds whatever the records say.
+	Named bool
 }
 
 // Open returns the job's events. Parsing starts with the first Next, and stops
@@ -149,10 +170,16 @@ func Open(ctx context.Context, job Job) tracefmt.Stream {
 func (s *stream) start() {
 	ahead := max(1, 4*runtime.GOMAXPROCS(0)/max(1, s.job.Peers))
 	s.queue = make(chan *parcel, ahead)
-	sink := &Sink{Output{parcels.Get().(*parcel), s.job.Source.Unit}, s.ctx, s.queue}
+	sink := &Sink{Output{parcels.Get().(*parcel), s.job.Source.Unit}, s.ctx, s.queue, max(1, s.job.Peers)}
 	files := func(yield func(File) bool) {
+		last := &stoppable{}
 		for f := range s.job.Files {
-			f.Reader = stoppable{s.ctx, f.Reader}
+			if f.AfterGap || last.failed.Load() {
+				sink.Flush()
+				sink.parcel.afterGap = true
+			}
+			last = &stoppable{ctx: s.ctx, r: f.Reader}
+			f.Reader = last
 			if s.ctx.Err() != nil || !yield(f) {
 				return
 			}
@@ -166,13 +193,18 @@ func (s *stream) start() {
 }
 
 type stoppable struct {
-	ctx context.Context
-	r   io.Reader
+	ctx    context.Context
+	r      io.Reader
+	failed atomic.Bool
 }
 
-func (s stoppable) Read(p []byte) (int, error) {
+func (s *stoppable) Read(p []byte) (int, error) {
 	if err := s.ctx.Err(); err != nil {
 		return 0, fmt.Errorf("reading stopped: %w", err)
 	}
-	return s.r.Read(p)
+	n, err := s.r.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		s.failed.Store(true)
+	}
+	return n, err
 }

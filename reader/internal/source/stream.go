@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -24,11 +23,17 @@ type stream struct {
 	coverage []tracefmt.Coverage
 	nodes    map[Node]tracefmt.SourceID
 	unread   int64
+	gaps     gaps
+	held     bool // lent is still to be returned, after a Gap
 }
 
 func (s *stream) Next() (*tracefmt.Batch, error) {
 	if s.queue == nil {
 		s.start()
+	}
+	if s.held {
+		s.held = false
+		return &s.lent.Batch, nil
 	}
 	for {
 		if s.lent != nil {
@@ -49,6 +54,11 @@ func (s *stream) Next() (*tracefmt.Batch, error) {
 		if err := s.unpack(s.lent); err != nil {
 			return nil, err
 		}
+		if gap := s.gaps.before(s.lent); gap != nil {
+			s.held = true
+			s.coverage[gap.Source[0]].Observe(gap.Time[0], gap.Head[0])
+			return gap, nil
+		}
 		if s.lent.Len() > 0 {
 			return &s.lent.Batch, nil
 		}
@@ -68,14 +78,19 @@ func (s *stream) unpack(p *parcel) error {
 	if len(p.edits) > 0 {
 		s.sources = slices.Clone(s.sources)
 	}
-	for _, edit := range p.edits {
-		edit(&s.job.Source)
-		for i := range s.sources {
-			edit(&s.sources[i])
-		}
-	}
-	if err := s.number(p); err != nil {
+	ids, err := s.number(p)
+	if err != nil {
 		return err
+	}
+	for _, edit := range p.edits {
+		if edit.node != 0 {
+			edit.apply(&s.sources[ids[edit.node]])
+			continue
+		}
+		edit.apply(&s.job.Source)
+		for i := range s.sources {
+			edit.apply(&s.sources[i])
+		}
 	}
 	s.coverage = append(s.coverage, make([]tracefmt.Coverage, len(s.sources)-len(s.coverage))...)
 	for i, id := range p.Source {
@@ -87,19 +102,22 @@ func (s *stream) unpack(p *parcel) error {
 
 // number turns the batch's own node numbers into the stream's source ids. The
 // first node named takes the place of the source that was named after the file.
-func (s *stream) number(p *parcel) error {
+func (s *stream) number(p *parcel) ([]tracefmt.SourceID, error) {
 	if len(p.nodes) == 0 {
-		return nil
+		return nil, nil
 	}
 	if s.nodes == nil {
 		s.nodes, s.sources = map[Node]tracefmt.SourceID{}, nil
 	}
 	ids := make([]tracefmt.SourceID, 1, 1+len(p.nodes))
 	for _, n := range p.nodes {
+		if s.job.Named {
+			n.Name = ""
+		}
 		id, ok := s.nodes[n]
 		if !ok {
 			if len(s.sources) == tracefmt.MaxSources {
-				return fmt.Errorf("%s: %w of %d nodes", s.job.Source.Node, tracefmt.ErrLimit, tracefmt.MaxSources)
+				return nil, fmt.Errorf("%s: %w of %d nodes", s.job.Source.Node, tracefmt.ErrLimit, tracefmt.MaxSources)
 			}
 			src := s.job.Source
 			src.Node, src.Cluster = cmp.Or(n.Name, src.Node), cmp.Or(n.Cluster, src.Cluster)
@@ -111,10 +129,8 @@ func (s *stream) number(p *parcel) error {
 	for i, local := range p.Source {
 		p.Source[i] = ids[local]
 	}
-	return nil
+	return ids, nil
 }
-
-func cloneNode(n Node) Node { return Node{strings.Clone(n.Name), strings.Clone(n.Cluster)} }
 
 func (s *stream) Info() tracefmt.Info {
 	sources := slices.Clone(s.sources)

@@ -1,0 +1,121 @@
+// Package own reads tracecat's own text and JSON Lines.
+//
+// The lines hold events alone. What their sources could show is not in them, so
+// it is taken to be little, or inferred from the events.
+package own
+
+import (
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/msgtrace/msgtrace/internal/view"
+	"github.com/msgtrace/msgtrace/reader/internal/source"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Format reads both forms, which may even be mixed.
+var Format = &source.Format{
+	Source: tracefmt.Source{
+		Kind:    "tracecat",
+		Cluster: "tracecat",
+		Traits:  tracefmt.Selective | tracefmt.SomeClients | tracefmt.SomeTopics,
+		Unit:    tracefmt.Line,
+	},
+	Detect: detect,
+	Read: func(files iter.Seq[source.File], opts source.Options, out *source.Sink) error {
+		return source.Lines{Parse: func(c *source.Chunk) { parse(c, opts) }}.Read(files, out)
+	},
+}
+
+// detectLines leaves room for a title or a pasted command above the first event.
+const detectLines = 20
+
+func detect(head []byte, _ string) bool {
+	left := detectLines
+	for line := range strings.Lines(view.String(head)) {
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		if line[0] == '{' && tracefmt.IsJSON(line) || tracefmt.IsText(line) {
+			return true
+		}
+		if left--; left == 0 {
+			break
+		}
+	}
+	return false
+}
+
+func parse(c *source.Chunk, opts source.Options) {
+	var (
+		parser tracefmt.LineParser
+		e      tracefmt.Event
+		nodes  []evidence // by SourceID, from 1
+	)
+	for line, ok := c.Next(); ok; line, ok = c.Next() {
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		var cluster string
+		var err error
+		if line[0] == '{' {
+			cluster, err = parser.ParseJSON(line, &e)
+		} else {
+			cluster, err = parser.ParseText(line, &e)
+		}
+		if err != nil {
+			c.Unread(err)
+			continue
+		}
+		e.Pos, e.Source = c.Pos(), c.Node(source.Node{Name: e.Node, Cluster: cluster})
+		if int(e.Source) > len(nodes) {
+			nodes = append(nodes, evidence{})
+		}
+		nodes[e.Source-1].observe(&e)
+		if opts.NoPayload {
+			dropPayload(&e)
+		}
+		c.Add(&e)
+	}
+	for i, node := range nodes {
+		c.DescribeNode(tracefmt.SourceID(i+1), node.describe)
+	}
+}
+
+func dropPayload(e *tracefmt.Event) {
+	if size, known := e.Size(); known && e.Has(tracefmt.HasPayload) {
+		if _, stated := e.Attrs.Num(tracefmt.KeySize); !stated {
+			e.Attrs = e.Attrs.AddNum(tracefmt.KeySize, size)
+		}
+	}
+	e.Payload, e.Flags = nil, e.Flags&^tracefmt.HasPayload
+}
+
+// evidence is what one node's events tell of their source.
+type evidence struct {
+	tick   time.Duration // the coarsest of 1 s, 1 ms, 1 µs and 1 ns that divides every time
+	traits tracefmt.Traits
+}
+
+func (v *evidence) observe(e *tracefmt.Event) {
+	if e.Time.Known() {
+		if v.tick == 0 {
+			v.tick = time.Second
+		}
+		for e.Time%tracefmt.Time(v.tick) != 0 {
+			v.tick /= 1000
+		}
+	}
+	needsID := e.Type.IsAck() || e.Type == tracefmt.Publish && e.QoS > 0
+	if needsID && e.Flags&(tracefmt.HasID|tracefmt.Cut) == 0 {
+		v.traits |= tracefmt.NoPacketIDs
+	}
+}
+
+func (v evidence) describe(s *tracefmt.Source) {
+	s.Traits |= v.traits
+	if v.tick != 0 && (s.Resolution == 0 || v.tick < s.Resolution) {
+		s.Resolution = v.tick
+	}
+}

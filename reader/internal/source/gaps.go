@@ -1,0 +1,34 @@
+package source
+
+import "github.com/msgtrace/msgtrace/tracefmt"
+
+// gaps makes the Gap events that stand for lost files, so that a flow whose
+// answer was in one is not called stalled.
+type gaps struct {
+	last    tracefmt.Time // of the latest event
+	started bool
+	due     bool
+	batch   tracefmt.Batch
+}
+
+// before returns the Gap that has to precede p's events, or nil.
+func (g *gaps) before(p *parcel) *tracefmt.Batch {
+	g.due = g.started && (g.due || p.afterGap)
+	if p.Len() == 0 {
+		return nil
+	}
+	due, from := g.due, g.last
+	g.due, g.started, g.last = false, true, p.Time[p.Len()-1]
+	if !due || p.Sources[p.Source[0]].Has(tracefmt.Unordered) {
+		return nil
+	}
+	e := tracefmt.Event{Time: from, Head: tracefmt.Head{Type: tracefmt.Gap}, Source: p.Source[0], Pos: p.Pos[0]}
+	if p.Time[0].Known() {
+		e.Attrs = e.Attrs.AddNum(tracefmt.KeyUntil, int64(max(from, p.Time[0])))
+	}
+	e.Attrs = e.Attrs.Add(tracefmt.Attr{Key: tracefmt.KeyText, Text: "a file is cut short or missing here"})
+	g.batch.Reset()
+	g.batch.Append(&e)
+	g.batch.Sources = p.Sources
+	return &g.batch
+}
