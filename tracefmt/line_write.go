@@ -65,7 +65,7 @@ func (w *lineWriter) Write(b *Batch) error {
 // appendFields appends what follows the type, up to the attributes.
 func (w *lineWriter) appendFields(dst []byte, e *Event, cluster string) []byte {
 	dst = w.appendNumber(dst, linePacketID, int64(e.PacketID), e.Has(HasID))
-	dst = w.appendNumber(dst, lineQoS, int64(e.QoS), e.Type == Publish || e.QoS != 0)
+	dst = w.appendNumber(dst, lineQoS, int64(e.QoS), e.HasQoS())
 	dst = w.appendName(dst, lineTopic, e.Topic)
 	dst = w.appendFlag(dst, lineRetain, e.Has(Retain), e.Has(HasRetain))
 	dst = w.appendFlag(dst, lineDup, e.Has(Dup), e.Has(HasDup))

@@ -1,0 +1,169 @@
+package export
+
+import (
+	"io"
+
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
+	"github.com/apache/arrow/go/v15/arrow/bitutil"
+	"github.com/apache/arrow/go/v15/arrow/ipc"
+	"github.com/apache/arrow/go/v15/arrow/memory"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// arrowEncoder writes each frame as a record batch. A stream replaces its
+// dictionaries with every batch. A file cannot, so it has plain strings.
+type arrowEncoder struct {
+	out    *output
+	schema *arrow.Schema
+	stream bool
+	ipc    interface {
+		Write(arrow.Record) error
+		Close() error
+	}
+}
+
+func newArrowEncoder(w io.Writer, f *frame, stream bool) (e *arrowEncoder, err error) {
+	e = &arrowEncoder{out: newOutput(w), schema: arrowSchema(f, stream), stream: stream}
+	if stream {
+		e.ipc = ipc.NewWriter(e.out, ipc.WithSchema(e.schema))
+	} else {
+		e.ipc, err = ipc.NewFileWriter(e.out, ipc.WithSchema(e.schema), ipc.WithLZ4())
+	}
+	return e, err
+}
+
+func (e *arrowEncoder) finish(*frame) error { return e.out.flush(e.ipc.Close()) }
+
+func (e *arrowEncoder) write(f *frame) error {
+	arrays := make([]arrow.Array, len(f.columns))
+	for i, c := range f.columns {
+		arrays[i] = array.MakeFromData(arrowData(c, e.schema.Field(i).Type))
+	}
+	if e.stream {
+		f.clearDicts()
+	}
+	f.trimDicts()
+	return e.out.flush(e.ipc.Write(array.NewRecord(e.schema, arrays, int64(f.len()))))
+}
+
+func arrowSchema(f *frame, dictionaries bool) *arrow.Schema {
+	fields := make([]arrow.Field, len(f.columns))
+	for i, c := range f.columns {
+		fields[i] = arrow.Field{Name: c.name, Type: arrowType(c.kind, dictionaries), Nullable: true}
+	}
+	metadata := arrow.NewMetadata([]string{tableKey, versionKey}, []string{f.name, schemaVersion})
+	return arrow.NewSchema(fields, &metadata)
+}
+
+func arrowType(k kind, dictionaries bool) arrow.DataType {
+	str := arrow.BinaryTypes.String
+	switch k {
+	case kindBool:
+		return arrow.FixedWidthTypes.Boolean
+	case kindInt32:
+		return arrow.PrimitiveTypes.Int32
+	case kindInt64:
+		return arrow.PrimitiveTypes.Int64
+	case kindFloat:
+		return arrow.PrimitiveTypes.Float64
+	case kindTime:
+		return arrow.FixedWidthTypes.Timestamp_ns
+	case kindMicros:
+		return arrow.FixedWidthTypes.Timestamp_us
+	case kindBinary:
+		return arrow.BinaryTypes.Binary
+	case kindList:
+		return arrow.ListOf(str)
+	case kindMap:
+		return arrow.MapOf(str, str)
+	}
+	if k == kindName && dictionaries {
+		return &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: str}
+	}
+	return str
+}
+
+// arrowData returns c's rows as type t, sharing c's memory where it can.
+func arrowData(c *column, t arrow.DataType) arrow.ArrayData {
+	n := len(c.valid)
+	valid := bitmap(c.valid)
+	nulls := n - bitutil.CountSetBits(valid, 0, n)
+	data := func(children []arrow.ArrayData, values ...[]byte) *array.Data {
+		return array.NewData(t, n, buffers(append([][]byte{valid}, values...)...), children, nulls, 0)
+	}
+	switch t.ID() {
+	case arrow.BOOL:
+		return data(nil, bitmap(c.ints))
+	case arrow.INT32:
+		return data(nil, int32Bytes(c.ints, func(n int64) int32 { return int32(n) }))
+	case arrow.DICTIONARY:
+		indices := data(nil, int32Bytes(c.ids, func(id tracefmt.NameID) int32 { return int32(max(id, 1) - 1) }))
+		indices.SetDictionary(stringData(c.dictionary()))
+		return indices
+	case arrow.STRING, arrow.BINARY:
+		if c.kind == kindName {
+			c = c.names(c.ids)
+		}
+		return data(nil, arrow.Int32Traits.CastToBytes(c.items), c.data)
+	case arrow.LIST:
+		return data([]arrow.ArrayData{stringData(c)}, arrow.Int32Traits.CastToBytes(c.lists))
+	case arrow.MAP:
+		entries := entryData(c, t.(*arrow.MapType).Elem())
+		return data([]arrow.ArrayData{entries}, int32Bytes(c.lists, func(item int32) int32 { return item / 2 }))
+	}
+	return data(nil, arrow.Int64Traits.CastToBytes(c.ints))
+}
+
+// stringData returns c's items.
+func stringData(c *column) arrow.ArrayData {
+	offsets := arrow.Int32Traits.CastToBytes(c.items)
+	return array.NewData(arrow.BinaryTypes.String, len(c.items)-1, buffers(nil, offsets, c.data), nil, 0, 0)
+}
+
+// entryData returns the keys and values of a map.
+func entryData(c *column, t arrow.DataType) arrow.ArrayData {
+	halves := [2]*column{newColumn("", kindText), newColumn("", kindText)}
+	for i := range len(c.items) - 1 {
+		half := halves[i%2]
+		half.data = append(half.data, c.item(i)...)
+		half.endItem()
+	}
+	children := []arrow.ArrayData{stringData(halves[0]), stringData(halves[1])}
+	return array.NewData(t, children[0].Len(), []*memory.Buffer{nil}, children, 0, 0)
+}
+
+func buffers(parts ...[]byte) []*memory.Buffer {
+	out := make([]*memory.Buffer, len(parts))
+	for i, part := range parts {
+		out[i] = memory.NewBufferBytes(part)
+	}
+	return out
+}
+
+// bitmap has a bit set for each value that is not zero.
+func bitmap[T comparable](values []T) []byte {
+	var zero T
+	bits := make([]byte, bitutil.BytesForBits(int64(len(values))))
+	for i, v := range values {
+		bits[i/8] |= byte(oneIf(v != zero)) << (i % 8)
+	}
+	return bits
+}
+
+// oneIf compiles to no branch, which matters where nulls fall at random.
+func oneIf(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func int32Bytes[T any](values []T, convert func(T) int32) []byte {
+	out := make([]int32, len(values))
+	for i, v := range values {
+		out[i] = convert(v)
+	}
+	return arrow.Int32Traits.CastToBytes(out)
+}

@@ -1,0 +1,82 @@
+package export
+
+import (
+	"io"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Events returns a Sink that writes a row for each event, in any format but JSON.
+// Its Flush passes rows on in CSV and in an Arrow stream.
+func Events(w io.Writer, format Format) (tracefmt.Sink, error) {
+	if format == JSONL {
+		return tracefmt.NewJSONWriter(w), nil
+	}
+	s := &eventSink{events: newEventFrame(eventFields()), live: format == CSV || format == ArrowStream}
+	var err error
+	if s.out, err = newEncoder(w, format, &s.events.frame); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+type eventSink struct {
+	events *eventFrame
+	out    encoder
+	live   bool
+}
+
+func (s *eventSink) Write(b *tracefmt.Batch) error { return s.events.write(b, s.out) }
+func (s *eventSink) Finish(tracefmt.Info) error    { return s.events.finish(s.out) }
+
+func (s *eventSink) Flush() error {
+	if !s.live {
+		return nil
+	}
+	return s.events.emit(s.out)
+}
+
+// eventFrame is a frame that is filled from batches.
+type eventFrame struct {
+	frame
+	fields []eventField
+}
+
+func newEventFrame(fields []eventField) *eventFrame {
+	f := &eventFrame{frame: frame{name: "events"}, fields: fields}
+	for _, field := range fields {
+		f.columns = append(f.columns, newColumn(field.name, field.kind))
+	}
+	return f
+}
+
+// write adds b to the frame, and passes the frame to e whenever it is full.
+func (f *eventFrame) write(b *tracefmt.Batch, e encoder) error {
+	for lo := 0; lo < b.Len(); {
+		part := slice(b, lo, min(b.Len(), lo+frameRows-f.len()), frameBytes-f.dataBytes())
+		for i, field := range f.fields {
+			field.fill(f.columns[i], &part)
+		}
+		if lo += part.Len(); f.full() {
+			if err := f.emit(e); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// slice returns b's rows from lo up to hi, or fewer once they hold size bytes.
+// Rows can share their bytes, so the length of b.Data is no bound.
+func slice(b *tracefmt.Batch, lo, hi, size int) tracefmt.Batch {
+	for i := lo; i < hi; i++ {
+		if size -= int(b.Attrs[i].Len) + int(b.Payload[i].Len); size <= 0 {
+			hi = i + 1
+		}
+	}
+	return tracefmt.Batch{
+		Time: b.Time[lo:hi], Head: b.Head[lo:hi], Source: b.Source[lo:hi],
+		Client: b.Client[lo:hi], Topic: b.Topic[lo:hi], Peer: b.Peer[lo:hi], Group: b.Group[lo:hi],
+		Attrs: b.Attrs[lo:hi], Payload: b.Payload[lo:hi], Data: b.Data, Names: b.Names, Sources: b.Sources,
+	}
+}

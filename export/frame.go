@@ -1,0 +1,203 @@
+package export
+
+import (
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/msgtrace/msgtrace/internal/text"
+	"github.com/msgtrace/msgtrace/internal/view"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// kind is a column's type. It says which fields of a column are used.
+type kind uint8
+
+const (
+	kindBool   kind = iota // ints
+	kindInt32              // ints
+	kindInt64              // ints
+	kindFloat              // ints, as IEEE 754 bits
+	kindTime               // ints, in nanoseconds
+	kindMicros             // ints, a time in microseconds
+	kindName               // ids into dict
+	kindText               // one item a row
+	kindBinary             // one item a row
+	kindList               // lists of items
+	kindMap                // lists of items, keys and values in turn
+)
+
+// column holds some rows of one column. A null row has a placeholder value.
+type column struct {
+	name  string
+	kind  kind
+	valid []bool
+
+	ints []int64
+
+	ids  []tracefmt.NameID
+	dict tracefmt.Dict // unlike items, not yet made valid UTF-8; outlives the rows
+	// dictBytes is the size of the first dictSized names of dict.
+	dictBytes, dictSized int
+
+	data  []byte
+	items []int32 // item i is data[items[i]:items[i+1]]
+	lists []int32 // row i is the items from lists[i] up to lists[i+1]
+}
+
+func newColumn(name string, k kind) *column {
+	return &column{name: name, kind: k, items: []int32{0}, lists: []int32{0}}
+}
+
+func (c *column) addInt(n int64, valid bool) {
+	c.ints, c.valid = append(c.ints, n), append(c.valid, valid)
+}
+
+// addInts adds n rows for the caller to fill in.
+func (c *column) addInts(n int) (ints []int64, valid []bool) {
+	return extend(&c.ints, n), extend(&c.valid, n)
+}
+
+func extend[T any](s *[]T, n int) []T {
+	*s = slices.Grow(*s, n)[:len(*s)+n]
+	return (*s)[len(*s)-n:]
+}
+
+// markNames makes null the new ids that are zero.
+func (c *column) markNames() {
+	ids := c.ids[len(c.valid):]
+	valid := extend(&c.valid, len(ids))
+	for i, id := range ids {
+		valid[i] = id != 0
+	}
+}
+
+// endItem makes an item of what was appended to data since the last.
+func (c *column) endItem() { c.items = append(c.items, int32(len(c.data))) }
+
+func (c *column) addItem(s string) {
+	c.data = text.AppendValid(c.data, s)
+	c.endItem()
+}
+
+// endList makes a row of the items added since the last.
+func (c *column) endList(valid bool) {
+	c.lists, c.valid = append(c.lists, int32(len(c.items)-1)), append(c.valid, valid)
+}
+
+func (c *column) item(i int) string { return view.String(c.data[c.items[i]:c.items[i+1]]) }
+
+// names returns the names of ids as the items of a new column.
+func (c *column) names(ids []tracefmt.NameID) *column {
+	out := newColumn(c.name, kindText)
+	size := 0
+	for _, id := range ids {
+		size += len(c.dict.Get(id))
+	}
+	out.data, out.items = make([]byte, 0, size), slices.Grow(out.items, len(ids))
+	for _, id := range ids {
+		out.addItem(c.dict.Get(id))
+	}
+	return out
+}
+
+// dictionary returns all the names, so that the item of an id is id-1.
+func (c *column) dictionary() *column {
+	ids := make([]tracefmt.NameID, c.dict.Len()-1)
+	for i := range ids {
+		ids[i] = tracefmt.NameID(i + 1)
+	}
+	return c.names(ids)
+}
+
+// frame is the rows that wait to be encoded, by column.
+type frame struct {
+	name    string
+	columns []*column
+}
+
+func (f *frame) len() int {
+	if len(f.columns) == 0 {
+		return 0
+	}
+	return len(f.columns[0].valid)
+}
+
+func (f *frame) dataBytes() (n int) {
+	for _, c := range f.columns {
+		n += len(c.data)
+	}
+	return n
+}
+
+// dictBytes estimates the memory of the dictionaries, hash tables included.
+func (f *frame) dictBytes() (n int) {
+	const perName = 32
+	for _, c := range f.columns {
+		for ; c.dictSized < c.dict.Len(); c.dictSized++ {
+			c.dictBytes += perName + len(c.dict.Get(tracefmt.NameID(c.dictSized)))
+		}
+		n += c.dictBytes
+	}
+	return n
+}
+
+func (f *frame) full() bool {
+	return f.len() >= frameRows || f.dataBytes() >= frameBytes || f.dictBytes() >= groupBytes
+}
+
+// emit passes the rows to e and drops them.
+func (f *frame) emit(e encoder) error {
+	if f.len() == 0 {
+		return nil
+	}
+	err := e.write(f)
+	for _, c := range f.columns {
+		c.valid, c.ints, c.ids = c.valid[:0], c.ints[:0], c.ids[:0]
+		c.data, c.items, c.lists = c.data[:0], c.items[:1], c.lists[:1]
+	}
+	return err
+}
+
+// finish passes the last rows to e and completes its output.
+func (f *frame) finish(e encoder) error {
+	if err := f.emit(e); err != nil {
+		return err
+	}
+	return e.finish(f)
+}
+
+func (f *frame) clearDicts() {
+	for _, c := range f.columns {
+		c.dict, c.dictBytes, c.dictSized = tracefmt.Dict{}, 0, 0
+	}
+}
+
+// trimDicts is for encoders whose output has no dictionaries.
+func (f *frame) trimDicts() {
+	if f.dictBytes() >= groupBytes {
+		f.clearDicts()
+	}
+}
+
+// each calls do for every column, on all cores, and starts the calls in order.
+func (f *frame) each(do func(i int, c *column) error) error {
+	var group errgroup.Group
+	next := make(chan int, len(f.columns))
+	for i := range f.columns {
+		next <- i
+	}
+	close(next)
+	for range min(runtime.GOMAXPROCS(0), len(f.columns)) {
+		group.Go(func() (first error) {
+			for i := range next {
+				if err := do(i, f.columns[i]); first == nil {
+					first = err
+				}
+			}
+			return first
+		})
+	}
+	return group.Wait()
+}
