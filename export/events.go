@@ -54,9 +54,7 @@ func newEventFrame(fields []eventField) *eventFrame {
 func (f *eventFrame) write(b *tracefmt.Batch, e encoder) error {
 	for lo := 0; lo < b.Len(); {
 		part := slice(b, lo, min(b.Len(), lo+frameRows-f.len()), frameBytes-f.dataBytes())
-		for i, field := range f.fields {
-			field.fill(f.columns[i], &part)
-		}
+		f.each(func(i int, c *column) { f.fields[i].fill(c, &part) })
 		if lo += part.Len(); f.full() {
 			if err := f.emit(e); err != nil {
 				return err

@@ -102,7 +102,7 @@ func TestEventsInCSV(t *testing.T) {
 // Long unique topics end row groups early and make every format drop its dictionaries.
 func TestEventsAcrossRowGroups(t *testing.T) {
 	events := make([]tf.Event, frameRows+9000)
-	want, padding := cells{}, strings.Repeat("x", 500)
+	want, padding := cells{}, strings.Repeat("x", 700)
 	for i := range events {
 		events[i] = tf.Event{Time: tf.Time(i), Head: tf.Head{Type: tf.Publish}, Topic: padding + strconv.Itoa(i)}
 		client := null
@@ -130,22 +130,6 @@ func TestEventsAcrossRowGroups(t *testing.T) {
 			t.Error("the file depends on the number of cores")
 		}
 		runtime.GOMAXPROCS(cores)
-	}
-}
-
-// endColumn relies on a column of names having no page before its dictionary.
-func TestNamesWaitForTheirDictionary(t *testing.T) {
-	c := newColumn("name", kindName)
-	f := &frame{columns: []*column{c}}
-	e, err := newParquetEncoder(io.Discard, f)
-	check(t, err)
-	check(t, e.startGroup(f))
-	for i := range groupRows + frameRows {
-		c.ids = append(c.ids, tf.NameID(1+i%2))
-	}
-	c.markNames()
-	if check(t, writeColumn(e.chunks[0], c)); e.chunks[0][0].TotalCompressedBytes() != 0 {
-		t.Error("a page was packed")
 	}
 }
 

@@ -3,8 +3,8 @@ package export
 import (
 	"runtime"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
+	"sync/atomic"
 
 	"github.com/msgtrace/msgtrace/internal/text"
 	"github.com/msgtrace/msgtrace/internal/view"
@@ -181,23 +181,20 @@ func (f *frame) trimDicts() {
 	}
 }
 
-// each calls do for every column, on all cores, and starts the calls in order.
-func (f *frame) each(do func(i int, c *column) error) error {
-	var group errgroup.Group
-	next := make(chan int, len(f.columns))
-	for i := range f.columns {
-		next <- i
+// each calls do for every column, on all cores.
+func (f *frame) each(do func(i int, c *column)) {
+	var (
+		workers sync.WaitGroup
+		taken   atomic.Int32
+	)
+	work := func() {
+		for i := taken.Add(1) - 1; int(i) < len(f.columns); i = taken.Add(1) - 1 {
+			do(int(i), f.columns[i])
+		}
 	}
-	close(next)
-	for range min(runtime.GOMAXPROCS(0), len(f.columns)) {
-		group.Go(func() (first error) {
-			for i := range next {
-				if err := do(i, f.columns[i]); first == nil {
-					first = err
-				}
-			}
-			return first
-		})
+	for range min(runtime.GOMAXPROCS(0), len(f.columns)) - 1 {
+		workers.Go(work)
 	}
-	return group.Wait()
+	work()
+	workers.Wait()
 }

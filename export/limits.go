@@ -2,15 +2,15 @@ package export
 
 // These sizes bound memory. None of them limits what can be exported.
 const (
-	// A frame is encoded once it holds this much. It is an Arrow record batch.
+	// A frame is encoded once it holds this much. It is an Arrow record batch,
+	// or a Parquet page of each column.
 	frameRows  = 32 << 10
 	frameBytes = 4 << 20
 
 	// A Parquet row group ends at either size. Each repeats its dictionaries, so
 	// smaller groups make a larger file.
-	groupRows  = 512 << 10
-	groupBytes = 16 << 20
-	pageBytes  = 1 << 20
+	groupRows  = 1 << 20
+	groupBytes = 20 << 20
 
 	// A dataset keeps this many files open, well under the usual limit of 256.
 	openParts = 64

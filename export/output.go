@@ -9,8 +9,8 @@ import (
 const writeSize = 64 << 10
 
 // output stands between Arrow's writers and the caller's. They drop some write
-// errors and panic at others, so they are shown none: flush reports the first.
-// It also hides Close from them, and answers their Seek on a pipe.
+// errors, so they are shown none: flush reports the first. It also tells them
+// the offset on a pipe.
 type output struct {
 	buffer *bufio.Writer
 	offset int64
@@ -23,6 +23,9 @@ func (o *output) Write(p []byte) (int, error) {
 	o.offset += int64(len(p))
 	return len(p), nil
 }
+
+// Tell returns the offset.
+func (o *output) Tell() int64 { return o.offset }
 
 // Seek only tells the offset, which is all that the IPC file writer asks.
 func (o *output) Seek(int64, int) (int64, error) { return o.offset, nil }

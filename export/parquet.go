@@ -3,52 +3,49 @@ package export
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/binary"
 	"errors"
 	"io"
 
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 	"github.com/apache/arrow/go/v15/parquet"
 	"github.com/apache/arrow/go/v15/parquet/compress"
-	"github.com/apache/arrow/go/v15/parquet/file"
+	"github.com/apache/arrow/go/v15/parquet/metadata"
 	"github.com/apache/arrow/go/v15/parquet/schema"
 )
 
-// parquetEncoder uses Parquet's column writers directly. Their Arrow layer,
-// pqarrow, links gRPC, and in v15 writes statistics that make readers skip rows.
-type parquetEncoder struct {
-	out  *output
-	file *file.Writer
+const parquetMagic = "PAR1"
 
-	group       file.BufferedRowGroupWriter // nil between row groups
-	chunks      [][]file.ColumnChunkWriter  // by column; a map has two
-	rows, bytes int
+// parquetEncoder makes a page of each column of a frame. The library writes the
+// schema, the page headers and the footer. Its own ways to fill pages are not
+// used: pqarrow's statistics make readers skip rows, and the column writers are
+// three times slower, as they copy their buffer anew for every run of levels.
+type parquetEncoder struct {
+	out    *output
+	footer *metadata.FileMetaDataBuilder
+	chunks [][]chunk // of the current row group, by column; a map has two
+	rows   int
+	groups int16
 }
 
 func newParquetEncoder(w io.Writer, f *frame) (*parquetEncoder, error) {
-	fields := make(schema.FieldList, len(f.columns))
-	options := []parquet.WriterProperty{
-		parquet.WithCreatedBy("msgtrace"),
-		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
-		parquet.WithDataPageSize(pageBytes), parquet.WithDictionaryDefault(false), parquet.WithStats(false),
-	}
-	for i, c := range f.columns {
-		fields[i] = parquetNode(c)
-		// Statistics of strings would point into memory that is reused.
-		options = append(options,
-			parquet.WithStatsFor(c.name, c.kind == kindTime || c.kind == kindMicros),
-			parquet.WithDictionaryFor(c.name, c.kind == kindName))
+	e := &parquetEncoder{out: newOutput(w)}
+	var fields schema.FieldList
+	for _, c := range f.columns {
+		fields, e.chunks = append(fields, parquetNode(c)), append(e.chunks, make([]chunk, 1+oneIf(c.kind == kindMap)))
 	}
 	root := schema.MustGroup(schema.NewGroupNode("schema", parquet.Repetitions.Required, fields, -1))
-	e := &parquetEncoder{out: newOutput(w)}
-	e.file = file.NewParquetWriter(e.out, root, file.WithWriterProps(parquet.NewWriterProperties(options...)))
+	options := parquet.NewWriterProperties(parquet.WithCreatedBy("msgtrace"), parquet.WithCompression(compress.Codecs.Zstd))
+	e.footer = metadata.NewFileMetadataBuilder(schema.NewSchema(root), options, nil)
+	_, err := io.WriteString(e.out, parquetMagic)
 
 	// The Arrow schema makes pandas and Polars read names as categories.
 	var message bytes.Buffer
-	return e, errors.Join(
+	return e, errors.Join(err,
 		ipc.NewWriter(&message, ipc.WithSchema(arrowSchema(f, true))).Close(),
-		e.file.AppendKeyValueMetadata("ARROW:schema", base64.StdEncoding.EncodeToString(message.Bytes())),
-		e.file.AppendKeyValueMetadata(tableKey, f.name),
-		e.file.AppendKeyValueMetadata(versionKey, schemaVersion))
+		e.footer.AppendKeyValueMetadata("ARROW:schema", base64.StdEncoding.EncodeToString(message.Bytes())),
+		e.footer.AppendKeyValueMetadata(tableKey, f.name),
+		e.footer.AppendKeyValueMetadata(versionKey, schemaVersion))
 }
 
 func parquetNode(c *column) schema.Node {
@@ -86,57 +83,41 @@ func parquetNode(c *column) schema.Node {
 }
 
 func (e *parquetEncoder) write(f *frame) error {
-	if e.group == nil {
-		if err := e.startGroup(f); err != nil {
-			return err
+	f.each(func(i int, c *column) {
+		for leaf := range e.chunks[i] {
+			e.chunks[i][leaf].addPage(c, leaf)
+		}
+	})
+	size := f.dictBytes()
+	for _, chunks := range e.chunks {
+		for _, chunk := range chunks {
+			size += chunk.bytes
 		}
 	}
-	if err := f.each(func(i int, c *column) error { return writeColumn(e.chunks[i], c) }); err != nil {
-		return err
-	}
-	e.rows, e.bytes = e.rows+f.len(), e.bytes+f.dataBytes()
-	if e.rows >= groupRows || e.bytes+f.dictBytes() >= groupBytes {
+	if e.rows += f.len(); e.rows >= groupRows || size >= groupBytes {
 		return e.endGroup(f)
 	}
 	return nil
 }
 
-func (e *parquetEncoder) startGroup(f *frame) error {
-	e.group, e.chunks, e.rows, e.bytes = e.file.AppendBufferedRowGroup(), make([][]file.ColumnChunkWriter, len(f.columns)), 0, 0
-	leaf := 0
-	for i, c := range f.columns {
-		for range 1 + oneIf(c.kind == kindMap) {
-			chunk, err := e.group.Column(leaf)
-			if err != nil {
-				return err
-			}
-			e.chunks[i], leaf = append(e.chunks[i], chunk), leaf+1
-		}
-	}
-	return nil
-}
-
 func (e *parquetEncoder) endGroup(f *frame) error {
-	if e.group == nil {
+	if e.rows == 0 {
 		return nil
 	}
-	// Closing a chunk writes it, so that goes in order while the others are still encoded.
-	closed := make([]chan struct{}, len(f.columns)+1)
-	for i := range closed {
-		closed[i] = make(chan struct{})
-	}
-	close(closed[0])
-	err := f.each(func(i int, c *column) error {
-		defer close(closed[i+1])
-		err := endColumn(e.chunks[i][0], c)
-		<-closed[i]
-		for _, chunk := range e.chunks[i] {
-			err = errors.Join(err, chunk.Close())
+	group, size := e.footer.AppendRowGroup(), int64(0)
+	for i, c := range f.columns {
+		for leaf := range e.chunks[i] {
+			meta := group.NextColumnChunk()
+			if err := e.chunks[i][leaf].writeTo(e.out, meta, c); err != nil {
+				return err
+			}
+			size += meta.Contents().MetaData.TotalUncompressedSize
 		}
-		return err
-	})
-	err = errors.Join(err, e.group.Close())
-	e.group, e.chunks = nil, nil
+		clear(e.chunks[i])
+	}
+	group.SetNumRows(e.rows)
+	err := group.Finish(size, e.groups)
+	e.rows, e.groups = 0, e.groups+1
 	f.clearDicts()
 	return e.out.flush(err)
 }
@@ -145,5 +126,13 @@ func (e *parquetEncoder) finish(f *frame) error {
 	if err := e.endGroup(f); err != nil {
 		return err
 	}
-	return e.out.flush(e.file.Close())
+	footer, err := e.footer.Finish()
+	if err != nil {
+		return err
+	}
+	size, err := footer.WriteTo(e.out, nil)
+	if err == nil {
+		_, err = e.out.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(size)), parquetMagic...))
+	}
+	return e.out.flush(err)
 }

@@ -1,0 +1,69 @@
+package export
+
+import (
+	"encoding/binary"
+	"slices"
+)
+
+// This file has the two encodings that our pages use, as Parquet's specification
+// gives them: plain, and the hybrid of run lengths and packed bits.
+
+func appendByteArray(dst []byte, s string) []byte {
+	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(s))), s...)
+}
+
+func numberSize(c *column) int {
+	if c.kind == kindInt32 {
+		return 4
+	}
+	return 8
+}
+
+// appendNumbers appends c's valid ints. It writes every one, and steps on past those that count.
+func appendNumbers(dst []byte, c *column) []byte {
+	end, size := len(dst), numberSize(c)
+	extend(&dst, size*len(c.ints)+8)
+	for i, n := range c.ints {
+		binary.LittleEndian.PutUint64(dst[end:], uint64(n))
+		end += size * oneIf(c.valid[i])
+	}
+	return dst[:end]
+}
+
+// appendLevels appends definition or repetition levels, after their length.
+func appendLevels(dst []byte, levels []uint8, width int) []byte {
+	start := len(dst) + 4
+	dst = appendRun(append(dst, 0, 0, 0, 0), levels, width)
+	binary.LittleEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))
+	return dst
+}
+
+// appendRun appends values in the hybrid encoding as a single run: repeated if
+// they are all equal, and else packed. Shorter repeats are left to zstd.
+func appendRun[T uint8 | uint32](dst []byte, values []T, width int) []byte {
+	if len(values) == 0 {
+		return dst
+	}
+	if slices.Equal(values[1:], values[:len(values)-1]) {
+		return appendBits(binary.AppendUvarint(dst, uint64(len(values))<<1), values[:1], width)
+	}
+	eights := (len(values) + 7) / 8
+	dst = binary.AppendUvarint(dst, uint64(eights)<<1|1)
+	end := len(dst) + eights*width
+	dst = appendBits(dst, values, width)
+	return append(dst, make([]byte, end-len(dst))...)
+}
+
+// appendBits packs values of up to 32 bits, lowest bit first, into whole bytes.
+func appendBits[T uint8 | uint32](dst []byte, values []T, width int) []byte {
+	end := len(dst) + (len(values)*width+7)/8
+	word, filled := uint64(0), 0
+	for _, v := range values {
+		word |= uint64(v) << (filled & 31)
+		if filled += width; filled >= 32 {
+			dst = binary.LittleEndian.AppendUint32(dst, uint32(word))
+			word, filled = word>>32, filled-32
+		}
+	}
+	return binary.LittleEndian.AppendUint32(dst, uint32(word))[:end]
+}
