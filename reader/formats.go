@@ -1,6 +1,8 @@
 package reader
 
 import (
+	"github.com/msgtrace/msgtrace/reader/internal/emqx"
+	"github.com/msgtrace/msgtrace/reader/internal/mosquitto"
 	"github.com/msgtrace/msgtrace/reader/internal/own"
 	"github.com/msgtrace/msgtrace/reader/internal/source"
 )
@@ -8,4 +10,6 @@ import (
 // formats are tried in order, so one with a surer sign comes before a looser one.
 var formats = []*source.Format{
 	own.Format, // first, as its notes quote the lines of other formats
+	&emqx.Format,
+	&mosquitto.Format,
 }

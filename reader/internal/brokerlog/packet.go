@@ -1,0 +1,61 @@
+package brokerlog
+
+import "github.com/msgtrace/msgtrace/tracefmt"
+
+// Limits of MQTT's fields, for Cursor.Number.
+const (
+	MaxID     = 1<<16 - 1 // also of a keep-alive
+	MaxReason = 1<<8 - 1
+	MaxSize   = 1 << 28
+)
+
+// Type reads a packet type's name in capitals, or returns 0.
+func (c *Cursor) Type() tracefmt.Type {
+	s, i := c.Rest, 0
+	for i < len(s) && s[i]-'A' < 26 {
+		i++
+	}
+	c.Rest = s[i:]
+	switch s[:i] {
+	case "PUBLISH":
+		return tracefmt.Publish
+	case "PUBACK":
+		return tracefmt.Puback
+	}
+	if t, _ := tracefmt.ParseType(s[:i]); t.IsPacket() {
+		return t
+	}
+	return 0
+}
+
+// PacketID reads e's packet id.
+func (c *Cursor) PacketID(e *tracefmt.Event) {
+	e.PacketID = uint16(c.Number(MaxID))
+	e.Flags |= tracefmt.HasID
+}
+
+// Reason reads e's reason code.
+func (c *Cursor) Reason(e *tracefmt.Event) {
+	e.Reason = uint8(c.Number(MaxReason))
+	e.Flags |= tracefmt.HasReason
+}
+
+// Bit reads 0 or 1, and returns flag for 1.
+func (c *Cursor) Bit(flag tracefmt.Flags) tracefmt.Flags { return flag * tracefmt.Flags(c.Number(1)) }
+
+// AddFilter adds a filter of a SUBSCRIBE or UNSUBSCRIBE. options is -1 if unknown.
+func AddFilter(e *tracefmt.Event, filter string, options int64) {
+	if e.Topic == "" {
+		e.Topic = filter
+	}
+	e.Attrs = e.Attrs.Add(tracefmt.Attr{Key: tracefmt.KeyFilter, Text: filter, Num: options})
+}
+
+// AddCode adds a code of a SUBACK or UNSUBACK.
+func AddCode(e *tracefmt.Event, code uint8) {
+	if !e.Has(tracefmt.HasReason) {
+		e.Reason = code
+		e.Flags |= tracefmt.HasReason
+	}
+	e.Attrs = e.Attrs.AddNum(tracefmt.KeyCode, int64(code))
+}

@@ -1,0 +1,96 @@
+// Package emqx reads the log traces and debug logs of EMQX 3 to 6, in text and JSON.
+package emqx
+
+import (
+	"iter"
+	"path"
+	"strings"
+
+	"github.com/msgtrace/msgtrace/reader/internal/brokerlog"
+	"github.com/msgtrace/msgtrace/reader/internal/source"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Format is a trace or a log, which can be mixed in one file.
+var Format = source.Format{
+	Source: tracefmt.Source{Kind: "emqx", Cluster: "emqx", Traits: tracefmt.ShowsCloses, Unit: tracefmt.Line},
+	Detect: grammar.Detect,
+	Node:   node,
+	Read: func(files iter.Seq[source.File], opts source.Options, out *source.Sink) error {
+		return grammar.Read(files, opts, out, new(parser).parse)
+	},
+}
+
+var grammar = brokerlog.Grammar{
+	Follows: func(text string) bool { return strings.HasPrefix(text, " [") },
+	Recognises: func(l *brokerlog.Line) bool {
+		var r record
+		return r.read(l) && (r.packet != "" || r.trace || r.peer != "" || r.erlang)
+	},
+	Starts: func(l *brokerlog.Line) bool { return l.Own || isJSON(l.Text) },
+	// A line can repeat one that many other connections' lines stand after.
+	Serial: true,
+}
+
+// node reads "<node>-trace_<name>_<date>.log", an entry of the download.
+func node(_ []byte, file string) string {
+	if name, _, ok := strings.Cut(path.Base(file), "-trace_"); ok {
+		return name
+	}
+	return ""
+}
+
+// parser reads one node's files.
+type parser struct {
+	*brokerlog.Scanner
+	record record
+	event  tracefmt.Event
+	repeats
+	trace   bool   // the source is known to be a trace
+	decoded []byte // a payload that was not written as it is
+	// echo is the last payload of several lines, which publish_to writes again.
+	echo []byte
+}
+
+func (p *parser) parse(s *brokerlog.Scanner) {
+	p.Scanner = s
+	// A trace of 4.x differs from a log only by its name.
+	p.sawTrace(strings.Contains(path.Base(s.File.Path), "trace_"))
+	for s.Scan() {
+		p.line()
+	}
+	p.releaseAll()
+}
+
+func (p *parser) sawTrace(trace bool) {
+	if trace && !p.trace {
+		p.trace = true
+		p.Describe(func(s *tracefmt.Source) { s.Traits |= tracefmt.SomeClients })
+	}
+}
+
+func (p *parser) line() {
+	r, e := &p.record, &p.event
+	if !r.read(&p.Current) {
+		return
+	}
+	if p.sawTrace(r.trace); r.json {
+		p.Restamp(r.time)
+	}
+	p.Begin(e)
+	if r.dir == 0 || isTerm(r.packet) {
+		p.statement(r, e)
+	} else if !p.packet(r, e) {
+		p.Malformed(e)
+		return
+	}
+	if e.Peer = brokerlog.Peer(r.peer); r.client != "" {
+		e.Client = r.client
+	}
+	if p.Accept(e) {
+		p.addOnce(e, r.client != "")
+	}
+}
+
+// isTerm reports whether a packet field holds an Erlang term, as after a frame error.
+func isTerm(packet string) bool { return strings.HasPrefix(packet, "{") }

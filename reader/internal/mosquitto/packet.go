@@ -1,0 +1,242 @@
+package mosquitto
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/msgtrace/msgtrace/reader/internal/brokerlog"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// verdict is what a message turned out to be.
+type verdict uint8
+
+const (
+	unknown   verdict = iota // free text
+	known                    // the event is filled in
+	malformed                // a packet that cannot be read
+)
+
+func verdictOf(ok bool) verdict {
+	if ok {
+		return known
+	}
+	return malformed
+}
+
+// cutLength is a little under what is left for the message when 2.x cuts a line at 999 bytes.
+const cutLength = 900
+
+// readMessage fills e from one message. Nothing in it is escaped, so a client id
+// ends where the fixed text after it is found.
+func readMessage(message string, e *tracefmt.Event) verdict {
+	c := brokerlog.Cursor{Rest: message}
+	var directed bool
+	switch {
+	case c.Take("Received "):
+		e.Dir, e.Type = tracefmt.In, c.Type()
+		directed = c.Take(" from ") || c.Take(" on connection ")
+	case c.Take("Sending "):
+		e.Dir, e.Type = tracefmt.Out, c.Type()
+		directed = c.Take(" to ")
+	default:
+		return readOther(message, e)
+	}
+	if e.Type == 0 || strings.HasPrefix(c.Rest, "client '") { // the second is HiveMQ's wording
+		return unknown
+	}
+	if !directed && len(c.Rest) >= len(" from ") {
+		return unknown
+	}
+	return verdictOf(directed && readPacket(&c, e))
+}
+
+// readPacket reads the client id and what follows it.
+func readPacket(c *brokerlog.Cursor, e *tracefmt.Event) bool {
+	switch {
+	case e.Type == tracefmt.Publish:
+		return readPublish(c, e)
+	case e.Type.IsAck():
+		readAck(c, e)
+	case e.Type == tracefmt.Connack && e.Dir == tracefmt.Out:
+		readConnack(c, e)
+	case e.Type == tracefmt.Connack:
+		e.Client, e.Attrs = c.UntilLast("."), e.Attrs.AddBool(tracefmt.KeyBridge, true)
+	case e.Type == tracefmt.Auth:
+		e.Client = c.Until(" (rc")
+		c.Reason(e)
+		c.Want(", ")
+		e.Attrs = e.Attrs.AddText(tracefmt.KeyAuthMethod, c.UntilLast(")"))
+	case e.Type == tracefmt.Disconnect && e.Dir == tracefmt.Out:
+		e.Client = c.UntilLast(" (rc")
+		c.Reason(e)
+		c.Want(")")
+	default:
+		e.Client, c.Rest = c.Rest, ""
+	}
+	e.Client = clientID(e.Client)
+	return c.Done()
+}
+
+func clientID(id string) string {
+	if id == "<unknown>" || id == "(null)" {
+		return ""
+	}
+	return id
+}
+
+// readPublish reads "<id> (d0, q1, r0, m41, '<topic>', ... (4 bytes))".
+func readPublish(c *brokerlog.Cursor, e *tracefmt.Event) bool {
+	text := c.Rest
+	for at := 0; ; {
+		open := strings.IndexByte(text[at:], '(')
+		if open < 0 {
+			return false
+		}
+		at += open + 1
+		if *c = (brokerlog.Cursor{Rest: text[at:]}); at >= 2 && text[at-2] == ' ' && readFlags(c, e) {
+			e.Client = text[:at-2]
+			return readTopic(c, e, len(text) >= cutLength)
+		}
+	}
+}
+
+func readFlags(c *brokerlog.Cursor, e *tracefmt.Event) bool {
+	c.Want("d")
+	e.Flags = tracefmt.HasDup | tracefmt.HasRetain | c.Bit(tracefmt.Dup)
+	c.Want(", q")
+	e.QoS = uint8(c.Number(2))
+	c.Want(", r")
+	e.Flags |= c.Bit(tracefmt.Retain)
+	c.Want(", m")
+	if c.PacketID(e); e.QoS == 0 {
+		e.PacketID, e.Flags = 0, e.Flags&^tracefmt.HasID
+	}
+	c.Want(", '")
+	return !c.Bad
+}
+
+// readTopic reads "<topic>', ... (4 bytes))", or as much as a long line kept of it.
+func readTopic(c *brokerlog.Cursor, e *tracefmt.Event, long bool) bool {
+	text := c.Rest
+	e.Topic = c.UntilLast("', ... (")
+	size := c.Number(brokerlog.MaxSize)
+	if c.Want(" bytes))"); c.Done() {
+		e.Attrs = e.Attrs.AddNum(tracefmt.KeySize, size)
+		return true
+	}
+	if e.Topic == "" {
+		e.Topic = text
+	}
+	e.Flags |= tracefmt.Cut
+	return long
+}
+
+// readAck reads "<id> (m41, rc0)" or "<id> (Mid: 41, RC:0)", each perhaps with no code.
+func readAck(c *brokerlog.Cursor, e *tracefmt.Event) {
+	e.Client = c.UntilLast(" (")
+	if !c.Take("m") {
+		c.Want("Mid: ")
+	}
+	if c.PacketID(e); c.Take(", rc") || c.Take(", RC:") {
+		c.Reason(e)
+	}
+	c.Want(")")
+}
+
+// readConnack reads "<id> (<session present>, <code>)", or "<id> (<code>)" up to 1.3.
+func readConnack(c *brokerlog.Cursor, e *tracefmt.Event) {
+	e.Client = c.UntilLast(" (")
+	if c.Reason(e); c.Take(", ") {
+		e.Attrs = e.Attrs.AddBool(tracefmt.KeySessionPresent, e.Reason&1 != 0)
+		c.Reason(e)
+	}
+	// A client that is refused before it has an id is named by its address.
+	if c.Want(")"); e.Reason != 0 && brokerlog.IsAddress(e.Client) {
+		e.Client, e.Peer = "", e.Client
+	}
+}
+
+// versions gives the protocol level for the p field, which 2.1 renumbered.
+var versions = [...]int64{1: 3, 2: 4, 3: 3, 4: 4, 5: 5}
+
+// readConnect reads "<address> as <id> (p2, c1, k60, u'<user>')."
+func readConnect(c *brokerlog.Cursor, e *tracefmt.Event) bool {
+	e.Type, e.Dir, e.Peer = tracefmt.Connect, tracefmt.In, peer(c.Until(" as "))
+	text := c.Rest
+	for c.Until(" ("); !c.Bad; c.Until(" (") {
+		if fields := *c; readConnectFields(&fields, e) {
+			e.Client = text[:len(text)-len(c.Rest)-len(" (")]
+			return true
+		}
+	}
+	return false
+}
+
+func readConnectFields(c *brokerlog.Cursor, e *tracefmt.Event) bool {
+	var protocol int64
+	if c.Take("p") {
+		protocol = c.Number(int64(len(versions) - 1))
+		c.Want(", ")
+	}
+	c.Want("c")
+	clean := c.Number(1)
+	c.Want(", k")
+	keepAlive := c.Number(brokerlog.MaxID)
+	if c.Bad || !strings.HasSuffix(c.Rest, ").") {
+		return false
+	}
+	var user string
+	if c.Take(", u'") {
+		user = c.UntilLast("').")
+	} else if c.Take(", u") {
+		user = c.UntilLast(").")
+	} else {
+		c.Want(").")
+	}
+	if !c.Done() {
+		return false
+	}
+	if versions[protocol] != 0 {
+		e.Attrs = e.Attrs.AddNum(tracefmt.KeyVersion, versions[protocol])
+	}
+	if e.Attrs = e.Attrs.AddNum(tracefmt.KeyClean, clean).AddNum(tracefmt.KeyKeepAlive, keepAlive); user != "" {
+		e.Attrs = e.Attrs.AddText(tracefmt.KeyUser, user)
+	}
+	return true
+}
+
+// peer allows for 1.x, which writes no port.
+func peer(address string) string {
+	if strings.Count(address, ":") > 1 && brokerlog.IsAddress(address) {
+		return address
+	}
+	return brokerlog.Peer(address)
+}
+
+// readBridge reads "<id> sending <TYPE>[ (Mid: 7, Topic: <filter>[, QoS: 1[, Options: 0x00]])]".
+func readBridge(c *brokerlog.Cursor, e *tracefmt.Event) verdict {
+	e.Client = c.Until(" sending ")
+	if e.Dir, e.Type = tracefmt.Out, c.Type(); e.Type == 0 {
+		return unknown
+	}
+	if e.Attrs = e.Attrs.AddBool(tracefmt.KeyBridge, true); !c.Take(" (Mid: ") {
+		return verdictOf(c.Done())
+	}
+	c.PacketID(e)
+	c.Want(", Topic: ")
+	if e.Type == tracefmt.Unsubscribe {
+		brokerlog.AddFilter(e, c.UntilLast(")"), -1)
+		return verdictOf(c.Done())
+	}
+	filter := c.UntilLast(", QoS: ")
+	options := c.Number(2)
+	if c.Take(", Options: 0x") {
+		more, _ := strconv.ParseUint(c.Until(")"), 16, 8)
+		options |= int64(more)
+	} else {
+		c.Want(")")
+	}
+	brokerlog.AddFilter(e, filter, options)
+	return verdictOf(c.Done())
+}
