@@ -1,0 +1,172 @@
+package tracefmt
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+)
+
+// DecodeOptions are the choices for reading a binary .trace.
+type DecodeOptions struct {
+	// Name is how problems name the file.
+	Name string
+	// Report, unless nil, is told of damage, on the goroutine that calls Next, and
+	// reading goes on. If it is nil, the first damage ends the read as an error.
+	Report func(*Problem)
+}
+
+func (o *DecodeOptions) problem(offset int64, err error) *Problem {
+	return &Problem{File: cmp.Or(o.Name, "trace"), Unit: Offset, At: offset, Err: err}
+}
+
+// fatal names the file in an error that ends the read.
+func (o *DecodeOptions) fatal(err error) error { return &Problem{File: o.Name, Err: err} }
+
+// report passes on problems, or returns the first if nobody takes them.
+func (o *DecodeOptions) report(problems []*Problem) error {
+	for _, p := range problems {
+		if o.Report == nil {
+			return p
+		}
+		o.Report(p)
+	}
+	return nil
+}
+
+// delivery is one step of a stream: problems, then a batch or an error.
+type delivery struct {
+	ready    sync.WaitGroup
+	info     Info
+	problems []*Problem
+	batch    Batch
+	err      error
+	stored   []byte // the frame behind batch
+}
+
+var deliveries = sync.Pool{New: func() any { return new(delivery) }}
+
+func newDelivery(info Info) *delivery {
+	d := deliveries.Get().(*delivery)
+	d.batch.Reset()
+	d.info, d.problems, d.err = info, nil, nil
+	return d
+}
+
+// decode fills the batch from a block frame, or with a gap if the frame is malformed.
+func (d *delivery) decode(e *frameEntry, body []byte, scope blockScope, opts *DecodeOptions) {
+	if err := decodeBlock(&d.batch, body, scope); errors.Is(err, ErrCorrupt) {
+		d.problems = append(d.problems, opts.problem(e.offset, err))
+		d.lose(e.offset, e.Block, scope.base, opts)
+	} else if err != nil {
+		d.err = opts.fatal(err)
+	}
+}
+
+// lostEvents is the error for a block that cannot be read.
+type lostEvents Block
+
+func (l lostEvents) Error() string {
+	if !l.First.Known() {
+		return fmt.Sprintf("%d events are lost", l.Events)
+	}
+	return fmt.Sprintf("%d events are lost, from %v to %v", l.Events, l.First, l.Last)
+}
+
+func (lostEvents) Unwrap() error { return ErrCorrupt }
+
+// lose reports lost events, and puts a Gap in their place for every source from base on.
+func (d *delivery) lose(offset int64, lost Block, base int, opts *DecodeOptions) {
+	gap := Event{Time: lost.First, Head: Head{Type: Gap}}
+	if lost.Last.Known() {
+		gap.Attrs = gap.Attrs.AddNum(KeyUntil, int64(lost.Last))
+	}
+	gap.Attrs = gap.Attrs.AddText(KeyText, fmt.Sprintf("%d events were lost to a damaged file", lost.Events))
+	d.problems = append(d.problems, opts.problem(offset, lostEvents(lost)))
+	d.batch.Reset()
+	d.batch.Sources = d.info.Sources
+	for id := base; id < len(d.info.Sources); id++ {
+		gap.Source = SourceID(id)
+		d.batch.Append(&gap)
+	}
+}
+
+// aheadStream is a Stream whose deliveries are prepared on other goroutines.
+type aheadStream struct {
+	opts    DecodeOptions
+	need    Need
+	info    Info
+	produce func() error // calls send for each delivery
+
+	queue   chan *delivery
+	closed  chan struct{}
+	current *delivery
+	err     error
+}
+
+var errStreamClosed = errors.New("the trace is closed")
+
+// Narrow lets the stream skip what need does not ask for. See [Narrow].
+func (s *aheadStream) Narrow(need Need) { s.need = need }
+
+// Info describes what was read so far.
+func (s *aheadStream) Info() Info { return s.info }
+
+// Next returns the next block's events.
+func (s *aheadStream) Next() (*Batch, error) {
+	if s.queue == nil && s.err == nil {
+		s.start()
+	}
+	for s.err == nil {
+		if s.current != nil {
+			deliveries.Put(s.current)
+		}
+		d := <-s.queue
+		d.ready.Wait()
+		if s.current = d; d.err == nil {
+			s.info = d.info
+		}
+		if s.err = cmp.Or(s.opts.report(d.problems), d.err); s.err == nil && d.batch.Len() > 0 {
+			return &d.batch, nil
+		}
+	}
+	return nil, s.err
+}
+
+func (s *aheadStream) start() {
+	s.queue, s.closed = make(chan *delivery, blocksAhead()), make(chan struct{})
+	go func() {
+		last := &delivery{err: io.EOF}
+		if err := s.produce(); err != nil {
+			last.err = s.opts.fatal(err)
+		}
+		_ = s.send(last) // a closed stream needs no ending
+	}()
+}
+
+func (s *aheadStream) send(d *delivery) error {
+	select {
+	case s.queue <- d:
+		return nil
+	case <-s.closed:
+		return errStreamClosed
+	}
+}
+
+// Close stops the decoding. It neither closes the input nor waits for a read in progress.
+func (s *aheadStream) Close() error {
+	if s.closed != nil && !errors.Is(s.err, errStreamClosed) {
+		close(s.closed)
+	}
+	s.err, s.current = errStreamClosed, nil
+	return nil
+}
+
+// skips reports whether a block holds nothing that is needed, going by its summary.
+func (n *Need) skips(s *blockSummary) bool {
+	if n.MessageID != "" && !s.messages {
+		return true
+	}
+	return s.First.Known() && (n.Since != nil && s.Last < *n.Since || n.Until != nil && s.First >= *n.Until)
+}

@@ -1,0 +1,138 @@
+package tracefmt
+
+import (
+	"bytes"
+	"fmt"
+	"sync"
+
+	"github.com/msgtrace/msgtrace/tracefmt/internal/column"
+)
+
+// draft collects the rows of one block, and then its encoded frames.
+type draft struct {
+	rows         Batch // with the ids of the segment's Dict, and no Attrs or Payload
+	modes        []rowMode
+	attrs        []byte
+	attrsSizes   []uint32
+	lastAttrs    [256]Span // by Type
+	payloads     []byte
+	payloadSizes []uint32
+	messages     []uint32            // hashes of message ids
+	fresh        [nameRoles][]NameID // new names, by the role of their first use
+	size         int                 // bytes of new names, attributes and payloads
+
+	// Set when the draft is sealed.
+	dict     Names
+	stored   []NameID // the file's id for each id of dict
+	declared []byte   // the body of an info frame that must come first
+	header   blockHeader
+
+	// Set by the encoder.
+	encoded        sync.WaitGroup
+	names, columns column.Buffer
+	filter         messageFilter
+}
+
+func (d *draft) full() bool { return len(d.modes) >= blockRows || d.size >= blockBytes }
+
+func (d *draft) reset() {
+	d.rows.Reset()
+	d.modes, d.messages, d.size, d.lastAttrs = d.modes[:0], d.messages[:0], 0, [256]Span{}
+	d.attrs, d.attrsSizes, d.payloads, d.payloadSizes = d.attrs[:0], d.attrsSizes[:0], d.payloads[:0], d.payloadSizes[:0]
+	for role := range d.fresh {
+		d.fresh[role] = d.fresh[role][:0]
+	}
+}
+
+// segmentDict numbers the names of the segment that is being written.
+type segmentDict struct {
+	Dict
+	number int
+	known  Memo[NameID] // the Dict's ids for those of the incoming batches
+	stored []NameID
+}
+
+// take adds the rows of b from row from on, until d is full, and returns the
+// next row. It goes row by row, so that where a block ends and which ids its
+// names get do not depend on how the events were batched.
+func (d *draft) take(b *Batch, from int, dict *segmentDict) (int, error) {
+	known, start := dict.known.For(&b.Names), d.rows.Len()
+	d.rows.Resize(start + min(b.Len()-from, blockRows-start))
+	clients, topics, peers, groups := d.rows.Client, d.rows.Topic, d.rows.Peer, d.rows.Group
+	lookup := func(id NameID, role int) NameID {
+		if id != 0 && known[id] == 0 {
+			known[id] = d.intern(b.Names.Get(id), role, dict)
+		}
+		return known[id]
+	}
+	i := from
+	for row := start; i < b.Len() && !d.full(); i, row = i+1, row+1 {
+		before := d.size
+		clients[row], topics[row] = lookup(b.Client[i], clientRole), lookup(b.Topic[i], topicRole)
+		peers[row], groups[row] = lookup(b.Peer[i], peerRole), lookup(b.Group[i], groupRole)
+		attrs, payload := b.AttrsAt(i), b.Bytes(b.Payload[i])
+		if size := d.size - before + len(attrs) + len(payload); size > MaxEventBytes {
+			return i, fmt.Errorf("the event at %v takes %d bytes: %w of %d MiB", b.Time[i], size, ErrLimit, MaxEventBytes>>20)
+		}
+		d.modes = append(d.modes, d.addAttrs(b.Head[i].Type, attrs)|d.addPayload(payload))
+	}
+	d.rows.Resize(len(d.modes))
+	copy(d.rows.Time[start:], b.Time[from:])
+	copy(d.rows.Head[start:], b.Head[from:])
+	copy(d.rows.Source[start:], b.Source[from:])
+	copy(d.rows.Pos[start:], b.Pos[from:])
+	return i, nil
+}
+
+func (d *draft) intern(name string, role int, dict *segmentDict) NameID {
+	next := NameID(dict.Len())
+	id := dict.Intern(name)
+	if id == next {
+		d.fresh[role] = append(d.fresh[role], id)
+		d.size += len(name)
+	}
+	return id
+}
+
+func (d *draft) addAttrs(t Type, attrs Attrs) rowMode {
+	last := &d.lastAttrs[t]
+	if len(attrs) == int(last.Len) && (len(attrs) == 0 || bytes.Equal(attrs, d.attrs[last.Off:][:last.Len])) {
+		return 0
+	}
+	*last = Span{uint32(len(d.attrs)), uint32(len(attrs))}
+	d.attrs, d.attrsSizes = append(d.attrs, attrs...), append(d.attrsSizes, last.Len)
+	d.size += len(attrs)
+	if t.IsRecord() {
+		if id := attrs.Text(KeyMessageID); id != "" {
+			d.messages = append(d.messages, hashMessageID(id))
+		}
+	}
+	return 1 << attrsBit
+}
+
+func (d *draft) addPayload(payload []byte) rowMode {
+	if len(payload) == 0 {
+		return 0
+	}
+	d.payloads, d.payloadSizes = append(d.payloads, payload...), append(d.payloadSizes, uint32(len(payload)))
+	d.size += len(payload)
+	return 1 << payloadBit
+}
+
+// seal gives the new names their ids in the file, role by role: names of one
+// role compress better side by side, and so do their ids.
+func (d *draft) seal(dict *segmentDict) {
+	next := NameID(max(1, len(dict.stored)))
+	dict.stored = append(dict.stored, make([]NameID, dict.Len()-len(dict.stored))...)
+	for _, ids := range d.fresh {
+		for _, id := range ids {
+			dict.stored[id] = next
+			next++
+		}
+	}
+	d.dict, d.stored = dict.Names(), dict.stored
+	d.header = blockHeader{blockSummary: blockSummary{segment: dict.number, names: dict.Len(), messages: len(d.messages) > 0}}
+	if dict.Full() {
+		*dict = segmentDict{number: dict.number + 1}
+	}
+}

@@ -1,0 +1,257 @@
+package tracefmt
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/msgtrace/msgtrace/tracefmt/internal/column"
+)
+
+// blockEncoder turns a sealed draft into frame bodies. Each step stores one
+// field, and notes in the draft's modes which rows it stored a value for.
+type blockEncoder struct {
+	*draft
+	packer  column.Packer
+	scratch column.Buffer
+
+	wide                 []uint64
+	literals             []NameID
+	links, ids, idDeltas []uint16
+	linked               []int32         // by row: the row that its client links to, or -1
+	carried              []uint16        // by row: the packet id that a link to it yields
+	lastRow              []uint16        // by name: its latest row plus one
+	lastFlow             [1 << 13]uint16 // the same by a hash of client and packet id
+	lastPos              []Pos           // by source
+	coverage             []Coverage      // by source
+	newNames             newNames
+}
+
+var blockEncoders = sync.Pool{New: func() any { return new(blockEncoder) }}
+
+func (d *draft) encode() {
+	e := blockEncoders.Get().(*blockEncoder)
+	e.draft, d.columns = d, d.columns[:0]
+	e.summarise()
+	e.encodeNames()
+	e.encodeTimes()
+	e.encodePositions()
+	e.encodeClients()
+	for role := topicRole; role < nameRoles; role++ {
+		e.encodeRole(role)
+	}
+	e.encodeShapes()
+	putInts(e, attrsSizeColumn, d.attrsSizes)
+	e.putBytes(attrsColumn, d.attrs)
+	putInts(e, payloadSizeColumn, d.payloadSizes)
+	e.putBytes(payloadColumn, d.payloads)
+	d.filter = zeroed(d.filter, len(d.messages))
+	for _, hash := range d.messages {
+		d.filter.add(hash)
+	}
+	e.draft, d.dict, d.stored = nil, Names{}, nil
+	blockEncoders.Put(e)
+}
+
+func zeroed[T any](s []T, n int) []T {
+	s = column.Resize(s, n)
+	clear(s)
+	return s
+}
+
+// put moves the scratch buffer into a required column.
+func (e *blockEncoder) put(id int) {
+	e.columns.Count(id<<1 | 1)
+	e.columns.Bytes(e.scratch)
+	e.scratch = e.scratch[:0]
+}
+
+func putInts[T column.Integer](e *blockEncoder, id int, values []T) {
+	if len(values) > 0 {
+		column.Pack(&e.packer, &e.scratch, values)
+		e.put(id)
+	}
+}
+
+func (e *blockEncoder) putBytes(id int, data []byte) {
+	if len(data) > 0 {
+		e.packer.Bytes(&e.scratch, data)
+		e.put(id)
+	}
+}
+
+func (e *blockEncoder) summarise() {
+	rows, h := &e.rows, &e.header
+	e.coverage = zeroed(e.coverage, int(slices.Max(rows.Source))+1)
+	for i, source := range rows.Source {
+		e.coverage[source].Observe(rows.Time[i], rows.Head[i])
+	}
+	all := Coverage{First: NoTime, Last: NoTime}
+	for source, c := range e.coverage {
+		if c.Seen != 0 {
+			h.covered = append(h.covered, sourceCoverage{SourceID(source), c})
+			all.Union(c)
+		}
+	}
+	h.Block = Block{rows.Len(), all.First, all.Last}
+}
+
+func (e *blockEncoder) encodeNames() {
+	n := &e.newNames
+	n.sizes, n.data = n.sizes[:0], n.data[:0]
+	for _, ids := range e.fresh {
+		for _, id := range ids {
+			name := e.dict.Get(id)
+			n.sizes, n.data = append(n.sizes, uint32(len(name))), append(n.data, name...)
+		}
+	}
+	n.segment, n.first = e.header.segment, e.header.names-len(n.sizes)
+	if e.names = e.names[:0]; len(n.sizes) > 0 {
+		n.append(&e.names, &e.packer)
+	}
+}
+
+// encodeTimes stores the steps between times, in the largest unit that divides them all.
+func (e *blockEncoder) encodeTimes() {
+	steps, previous, unit := e.wide[:0], e.header.First, int64(0)
+	for i, t := range e.rows.Time {
+		if t == previous {
+			continue
+		}
+		step := int64(t - previous)
+		for rest := step; rest != 0 && unit != 1; {
+			unit, rest = rest, unit%rest
+		}
+		unit = max(unit, -unit)
+		steps, previous = append(steps, uint64(step)), t
+		e.modes[i] |= 1 << timeBit
+	}
+	for i, step := range steps {
+		steps[i] = column.Zigzag(int64(step) / unit)
+	}
+	if e.wide = steps; len(steps) > 0 {
+		e.scratch.Int(unit)
+		putInts(e, timeColumn, steps)
+	}
+}
+
+func (e *blockEncoder) encodePositions() {
+	e.lastPos = zeroed(e.lastPos, e.header.sources())
+	deltas := e.wide[:0]
+	for i, pos := range e.rows.Pos {
+		last := &e.lastPos[e.rows.Source[i]]
+		switch delta := int64(pos - *last); delta {
+		case 0:
+		case 1:
+			e.modes[i] |= 1 << posStepBit
+		default:
+			e.modes[i] |= 1 << posDeltaBit
+			deltas = append(deltas, column.Zigzag(delta))
+		}
+		*last = pos
+	}
+	e.wide = deltas
+	putInts(e, posColumn, deltas)
+}
+
+// encodeClients links each row to an earlier one of its client: if possible to
+// one with the same packet id, so that an acknowledgement costs only the link.
+func (e *blockEncoder) encodeClients() {
+	clients, heads, modes := e.rows.Client, e.rows.Head, e.modes
+	e.lastRow = zeroed(e.lastRow, e.header.names)
+	clear(e.lastFlow[:])
+	e.linked, e.carried = column.Resize(e.linked, len(clients)), column.Resize(e.carried, len(clients))
+	e.literals, e.links, e.ids, e.idDeltas = e.literals[:0], e.links[:0], e.ids[:0], e.idDeltas[:0]
+	for i, client := range clients {
+		id := heads[i].PacketID
+		flow := &e.lastFlow[(uint32(client)*0x9E3779B1>>16+uint32(id))%uint32(len(e.lastFlow))]
+		from := int(*flow) - 1
+		if id == 0 || from < 0 || clients[from] != client || e.carried[from] != id {
+			from = int(e.lastRow[client]) - 1
+		}
+		if from < 0 {
+			modes[i] |= 1 << literalBit
+			e.literals, e.ids = append(e.literals, e.stored[client]), append(e.ids, id)
+		} else {
+			modes[i] |= 1 << linkBit
+			e.links = append(e.links, uint16(i-1-from))
+			if base := e.carried[from]; id == 0 {
+				modes[i] |= 1 << idZeroBit
+				id = base
+			} else if id != base {
+				modes[i] |= 1 << idDeltaBit
+				e.idDeltas = append(e.idDeltas, uint16(column.Zigzag(int64(int16(id-base)))))
+			}
+		}
+		e.linked[i], e.carried[i] = int32(from), id
+		*flow, e.lastRow[client] = uint16(i+1), uint16(i+1)
+	}
+	e.putRole(clientRole)
+	putInts(e, idColumn, e.ids)
+	putInts(e, idDeltaColumn, e.idDeltas)
+}
+
+// nearRows is how far a topic, peer or group links back. Beyond that, a link
+// takes as many bytes as the id.
+const nearRows = 256
+
+func (e *blockEncoder) encodeRole(role int) {
+	names, shift := *e.rows.nameColumns()[role], 3*role
+	if slices.Max(names) == 0 {
+		return
+	}
+	clear(e.lastRow)
+	e.literals, e.links = e.literals[:0], e.links[:0]
+	for i, name := range names {
+		if name == 0 {
+			continue
+		}
+		switch from, linked := int(e.lastRow[name])-1, e.linked[i]; {
+		case linked >= 0 && names[linked] == name:
+			e.modes[i] |= 1 << followBit << shift
+		case from >= 0 && i-from <= nearRows:
+			e.modes[i] |= 1 << linkBit << shift
+			e.links = append(e.links, uint16(i-1-from))
+		default:
+			e.modes[i] |= 1 << literalBit << shift
+			e.literals = append(e.literals, e.stored[name])
+		}
+		e.lastRow[name] = uint16(i + 1)
+	}
+	e.putRole(role)
+}
+
+func (e *blockEncoder) putRole(role int) {
+	putInts(e, literalColumn+2*role, e.literals)
+	putInts(e, linkColumn+2*role, e.links)
+}
+
+func (e *blockEncoder) encodeShapes() {
+	// The map is asked only when a small cache misses, which is several times faster.
+	type key struct{ head, rest uint64 }
+	var cache [1 << 10]struct {
+		key
+		code uint16
+	}
+	known, codes := map[key]uint16{}, column.Resize(e.links, len(e.modes))
+	var shapes []byte
+	for i, mode := range e.modes {
+		h, source := &e.rows.Head[i], e.rows.Source[i]
+		k := key{
+			uint64(h.Type) | uint64(h.Dir)<<8 | uint64(h.QoS)<<16 | uint64(h.Reason)<<24 | uint64(h.Flags)<<32,
+			uint64(mode) | uint64(source)<<32, // never 0, since a client is a literal or a link
+		}
+		slot := &cache[(k.head*0xC2B2AE3D27D4EB4F+k.rest)*0x9E3779B97F4A7C15>>54]
+		if slot.key != k {
+			code, ok := known[k]
+			if !ok {
+				code = uint16(len(known))
+				known[k], shapes = code, rowShape{*h, source, mode}.append(shapes)
+			}
+			slot.key, slot.code = k, code
+		}
+		codes[i] = slot.code
+	}
+	e.links = codes
+	e.putBytes(shapesColumn, shapes)
+	putInts(e, codeColumn, codes)
+}

@@ -1,0 +1,222 @@
+package tracefmt
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+)
+
+// File is a binary .trace that is read through its index. It is safe for
+// concurrent use, and holds nothing that needs closing.
+type File struct {
+	r      io.ReaderAt
+	size   int64
+	opts   DecodeOptions
+	info   Info
+	parts  []*filePart
+	blocks []blockPlace
+
+	mu     sync.Mutex
+	cursor partCursor // of ReadBlock
+}
+
+type blockPlace struct {
+	part  *filePart
+	entry int
+}
+
+// OpenFile reads the index of the size bytes of r. If that is missing or
+// damaged, it scans them all. Damage is reported once the events are read.
+func OpenFile(r io.ReaderAt, size int64, opts DecodeOptions) (*File, error) {
+	f := &File{r: r, size: size, opts: opts}
+	var err error
+	if f.parts = f.readIndexes(); f.parts == nil {
+		if f.parts, err = f.scan(); err != nil {
+			return nil, opts.fatal(err)
+		}
+	}
+	for _, part := range f.parts {
+		part.base = len(f.info.Sources)
+		if f.info, err = joinInfo(f.info, part.info); err != nil {
+			return nil, opts.fatal(err)
+		}
+		for i := range part.entries {
+			if part.entries[i].kind == blockFrame {
+				f.blocks = append(f.blocks, blockPlace{part, i})
+			}
+		}
+	}
+	return f, nil
+}
+
+// Info describes the whole file: the sources of all parts, in the numbering of ReadBlock.
+func (f *File) Info() Info { return f.info }
+
+// Streams returns a new Stream for each of the traces that were concatenated
+// into the file, so that they can be merged by time. Each numbers its sources
+// from 0, knows its final Info before the first Next, and honours [Narrow].
+func (f *File) Streams() []Stream { return f.streams(f.opts) }
+
+func (f *File) streams(opts DecodeOptions) []Stream {
+	streams := make([]Stream, len(f.parts))
+	for i, part := range f.parts {
+		s := &aheadStream{opts: opts, info: part.info}
+		s.produce = func() error { return f.produce(s, part) }
+		streams[i] = s
+	}
+	return streams
+}
+
+// produce sends the blocks of part that s needs. If it needs all, every byte is checked.
+func (f *File) produce(s *aheadStream, part *filePart) error {
+	c := partCursor{file: f, part: part, problems: slices.Clone(part.problems)}
+	excluded := -1
+	for i := 0; i < len(part.entries) && c.err == nil; i++ {
+		switch e := &part.entries[i]; {
+		case e.kind == filterFrame:
+			if filter := messageFilter(c.read(e)); s.need.MessageID != "" && filter.excludes(s.need.MessageID) {
+				excluded = int(e.seq) + 1
+			}
+		case e.kind != blockFrame && e.kind != namesFrame:
+			c.read(e)
+		case e.kind == blockFrame && int(e.seq) != excluded && !s.need.skips(&e.blockSummary):
+			scope := blockScope{c.names(i, s.need.Client), part.info.Sources, 0, s.need.NoPayload}
+			d := newDelivery(part.info)
+			d.problems, c.problems = c.problems, nil
+			d.ready.Go(func() { f.load(d, part, e, scope) })
+			c.err = cmp.Or(c.err, s.send(d))
+		}
+	}
+	return cmp.Or(c.err, s.send(&delivery{info: part.info, problems: c.problems}))
+}
+
+// load fills d with a block, or with the gap that it leaves.
+func (f *File) load(d *delivery, part *filePart, e *frameEntry, scope blockScope) {
+	if e.size == 0 {
+		d.lose(e.offset, e.Block, scope.base, &f.opts)
+		return
+	}
+	switch body, err := f.readEntry(part, e, &d.stored); {
+	case err == nil:
+		d.decode(e, body, scope, &f.opts)
+	case errors.Is(err, ErrCorrupt):
+		d.problems = append(d.problems, f.opts.problem(e.offset, err))
+		d.lose(e.offset, e.Block, scope.base, &f.opts)
+	default:
+		d.err = f.opts.fatal(err)
+	}
+}
+
+// Blocks describes the blocks of all parts, in file order.
+func (f *File) Blocks() []Block {
+	blocks := make([]Block, len(f.blocks))
+	for i, place := range f.blocks {
+		blocks[i] = place.part.entries[place.entry].Block
+	}
+	return blocks
+}
+
+// ReadBlock replaces the contents of b with block i of Blocks. A damaged block
+// is reported, and yields Gap events in place of its own.
+func (f *File) ReadBlock(i int, b *Batch) error {
+	part, entry := f.blocks[i].part, f.blocks[i].entry
+	d := newDelivery(Info{Sources: f.info.Sources[:part.base+len(part.info.Sources)]})
+	defer deliveries.Put(d)
+
+	f.mu.Lock()
+	c := &f.cursor
+	if c.part != part || c.err != nil || c.table.segment > part.entries[entry].segment {
+		*c = partCursor{file: f, part: part}
+	}
+	scope := blockScope{names: c.names(entry, nil), sources: f.info.Sources, base: part.base}
+	d.problems, c.problems = c.problems, nil
+	err := c.err
+	f.mu.Unlock()
+	if err != nil {
+		return f.opts.fatal(err)
+	}
+
+	f.load(d, part, &part.entries[entry], scope)
+	*b, d.batch = d.batch, *b
+	b.Sources = f.info.Sources
+	return cmp.Or(f.opts.report(d.problems), d.err)
+}
+
+// Verification is what [File.Verify] found.
+type Verification struct {
+	Parts, Blocks int
+	Events        int64      // that can be read
+	Lost          int64      // events known to be lost; those beyond a cut cannot be counted
+	Problems      []*Problem // in file order
+}
+
+// Verify checks and decodes the whole file. Damage is in the result, not an error.
+func (f *File) Verify() (Verification, error) {
+	v := Verification{Parts: len(f.parts), Blocks: len(f.blocks)}
+	collect := func(p *Problem) {
+		if lost, ok := errors.AsType[lostEvents](p); ok {
+			v.Lost += int64(lost.Events)
+		}
+		v.Problems = append(v.Problems, p)
+	}
+	for _, s := range f.streams(DecodeOptions{Name: f.opts.Name, Report: collect}) {
+		var err error
+		for err == nil {
+			_, err = s.Next()
+		}
+		if _ = s.Close(); !errors.Is(err, io.EOF) {
+			return v, err
+		}
+	}
+	for _, b := range f.Blocks() {
+		v.Events += int64(b.Events)
+	}
+	v.Events -= v.Lost
+	slices.SortStableFunc(v.Problems, func(a, b *Problem) int { return cmp.Compare(a.At, b.At) })
+	return v, nil
+}
+
+// partCursor reads the frames that a part's blocks depend on.
+type partCursor struct {
+	file     *File
+	part     *filePart
+	table    segmentTable
+	next     int // the first entry that table has not seen
+	buf      []byte
+	problems []*Problem
+	err      error
+}
+
+// read returns the body of a frame, or notes why not.
+func (c *partCursor) read(e *frameEntry) []byte {
+	body, err := c.file.readEntry(c.part, e, &c.buf)
+	switch {
+	case err == nil:
+		return body
+	case errors.Is(err, ErrCorrupt):
+		c.problems = append(c.problems, c.file.opts.problem(e.offset, err))
+	default:
+		c.err = cmp.Or(c.err, err)
+	}
+	return nil
+}
+
+// names returns the names for the block at the given entry, reading only those of its segment.
+func (c *partCursor) names(entry int, wanted func(string) bool) blockNames {
+	block := &c.part.entries[entry]
+	if block.size == 0 {
+		return blockNames{}
+	}
+	for ; c.next < entry; c.next++ {
+		e := &c.part.entries[c.next]
+		if e.kind != namesFrame || e.segment != block.segment {
+			continue
+		}
+		if body := c.read(e); body != nil && !c.table.add(c.part.id, body) {
+			c.problems = append(c.problems, c.file.opts.problem(e.offset, errMalformed))
+		}
+	}
+	return c.table.forBlock(c.part.id, &block.blockSummary, wanted)
+}

@@ -1,0 +1,105 @@
+package tracefmt
+
+import (
+	"fmt"
+	"math"
+	"sync/atomic"
+
+	"github.com/msgtrace/msgtrace/tracefmt/internal/column"
+)
+
+// unknownMark starts the stand-in for a name that was lost to damage.
+const unknownMark = "\uFFFDunknown-"
+
+// newNames is the content of a names frame: the names that a block is the first to use.
+type newNames struct {
+	segment int
+	first   int // the id of the first name
+	sizes   []uint32
+	data    []byte
+}
+
+func (n *newNames) append(b *column.Buffer, p *column.Packer) {
+	b.Count(n.segment)
+	b.Count(n.first)
+	column.Pack(p, b, n.sizes)
+	p.Bytes(b, n.data)
+}
+
+// segmentTable rebuilds the names of one segment after another.
+type segmentTable struct {
+	part     uint32
+	segment  int
+	names    Names
+	verdicts []atomic.Uint32 // by id, on Need.Client; shared by the blocks' goroutines
+	sizes    []uint32
+	unpacker column.Unpacker
+}
+
+// enter starts an empty table, unless this one is for the given segment.
+func (t *segmentTable) enter(part uint32, segment int) {
+	if t.names.scope == 0 || t.part != part || t.segment != segment {
+		t.part, t.segment, t.names, t.verdicts = part, segment, Names{}, nil
+		t.names.detach()
+	}
+}
+
+// add reads the body of a names frame, and reports whether it was well formed.
+func (t *segmentTable) add(part uint32, body []byte) bool {
+	r := column.NewReader(body)
+	t.enter(part, r.Count(math.MaxInt32))
+	first := r.Count(maxSegmentNames)
+	if !r.Check(first >= t.names.Len()) {
+		return false
+	}
+	t.pad(first)
+	t.sizes = column.Unpack(&t.unpacker, t.sizes, r, maxSegmentNames-first)
+	data := t.unpacker.Bytes(t.names.data, r, min(maxBlockBytes, maxSegmentBytes-len(t.names.data)))
+	ends, end := t.names.ends, uint64(len(t.names.data))
+	for _, size := range t.sizes {
+		end += uint64(size)
+		ends = append(ends, uint32(end))
+	}
+	if r.Check(end == uint64(len(data))) {
+		t.names.data, t.names.ends = data, ends
+	}
+	return r.OK()
+}
+
+// pad stands in for the missing names below id n. Each gets a name of its own,
+// so that clients stay apart and their flows still pair.
+func (t *segmentTable) pad(n int) {
+	for id := t.names.Len(); id < n; id++ {
+		t.names.push(fmt.Sprintf("%s%08x-%d-%d", unknownMark, t.part, t.segment, id))
+	}
+}
+
+// blockNames is what decoding one block needs of its segment.
+type blockNames struct {
+	Names
+	wanted   func(string) bool // nil for all clients
+	verdicts []atomic.Uint32
+}
+
+// forBlock returns the names of a block, once its names frames were added.
+func (t *segmentTable) forBlock(part uint32, s *blockSummary, wanted func(string) bool) blockNames {
+	t.enter(part, s.segment)
+	t.pad(s.names)
+	if wanted != nil && t.verdicts == nil {
+		t.verdicts = make([]atomic.Uint32, maxSegmentNames)
+	}
+	return blockNames{t.names.snapshot(), wanted, t.verdicts}
+}
+
+// wants reports whether the events of a client are needed.
+func (n *blockNames) wants(client NameID) bool {
+	const undecided, no, yes = 0, 1, 2
+	verdict := n.verdicts[client].Load()
+	if verdict == undecided {
+		if verdict = no; client == 0 || n.wanted(n.Get(client)) {
+			verdict = yes
+		}
+		n.verdicts[client].Store(verdict)
+	}
+	return verdict == yes
+}
