@@ -17,7 +17,7 @@ import (
 type Shape struct {
 	Name, About string
 	Format      sim.Format
-	// Plain says that the peers' queries can read it and should get the truth's counts.
+	// Plain says that the peers' queries can read it.
 	Plain  bool
 	change func(*sim.Config)
 }
@@ -26,7 +26,7 @@ type Shape struct {
 var All = []Shape{
 	{"default", "3 nodes, 20,000 clients, 100,000 topics", sim.HiveMQ, true, func(*sim.Config) {}},
 	{"unique-topics", "every message has a topic of its own", sim.HiveMQ, true, func(c *sim.Config) { c.UniqueTopics = true }},
-	{"million-clients", "a million clients", sim.HiveMQ, true, func(c *sim.Config) { c.Clients = 1_000_000 }},
+	{"million-clients", "publishers drawn from a million clients", sim.HiveMQ, true, func(c *sim.Config) { c.Clients = 1_000_000 }},
 	{"hot-clients", "ten clients", sim.HiveMQ, true, func(c *sim.Config) { c.Clients = 10 }},
 	{"one-node", "one node, and one big file", sim.HiveMQ, true, func(c *sim.Config) { c.Nodes, c.RollBytes = 1, 1<<31-1 }},
 	{"fifty-nodes", "fifty nodes", sim.HiveMQ, true, func(c *sim.Config) { c.Nodes = 50 }},
