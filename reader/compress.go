@@ -106,7 +106,7 @@ func damage(layer string, err error) error {
 		return cutShort(layer)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return fmt.Errorf("zstd window is %w of %d MiB; unpack it with zstd -d --long=31", tracefmt.ErrLimit, maxWindow>>20)
-	case system, fatal(err), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, tracefmt.ErrCorrupt):
+	case system, fatal(err), errors.Is(err, errChanged), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, tracefmt.ErrCorrupt):
 		return err
 	}
 	return fmt.Errorf("%s data is %w (%w)", layer, tracefmt.ErrCorrupt, err)

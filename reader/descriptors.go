@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-var errReplaced = errors.New("replaced by another file while it was being read")
+var errChanged = errors.New("the file was replaced or cut while it was being read")
 
 // descriptors lets any number of files be read with about maxOpen of them open.
 type descriptors struct {
@@ -22,6 +22,7 @@ type handle struct {
 	pool  *descriptors
 	in    Input
 	id    identity
+	size  int64
 	file  fs.File
 	users int
 }
@@ -43,7 +44,11 @@ func (h *handle) ReadAt(p []byte, off int64) (int, error) {
 		return 0, err
 	}
 	defer h.release()
-	return f.(io.ReaderAt).ReadAt(p, off)
+	n, err := f.(io.ReaderAt).ReadAt(p, off)
+	if errors.Is(err, io.EOF) && off+int64(n) < h.size {
+		err = errChanged
+	}
+	return n, err
 }
 
 func (h *handle) acquire() (fs.File, error) {
@@ -60,7 +65,7 @@ func (h *handle) acquire() (fs.File, error) {
 			return nil, withoutPath(err)
 		}
 		if info, err := f.Stat(); err == nil && identify(h.in, info) != h.id {
-			return nil, errors.Join(errReplaced, f.Close())
+			return nil, errors.Join(errChanged, f.Close())
 		}
 		h.file, d.open = f, append(d.open, h)
 	}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -96,9 +94,7 @@ func isZstd(head []byte) bool {
 func decompressed(it item, k *codec) item {
 	it.content = k.decode(it.content, it.budget)
 	it.depth++
-	if ext := path.Ext(it.path); slices.Contains([]string{".gz", ".gzip", ".zst", ".zstd"}, strings.ToLower(ext)) {
-		it.path = strings.TrimSuffix(it.path, ext)
-	}
+	it.path = plainName(it.path)
 	return it
 }
 

@@ -23,22 +23,6 @@ type chain struct {
 	files []*file
 }
 
-// gaps tells for each file whether others may be missing before it.
-func (c chain) gaps() []bool {
-	ages := make([]int, len(c.files))
-	for i, f := range c.files {
-		ages[i] = f.rotation.age
-	}
-	// Only a hole in the numbers is a sign, as formats differ in which way they count.
-	distinct := slices.Compact(slices.Sorted(slices.Values(ages)))
-	hole := distinct[len(distinct)-1]-distinct[0] >= len(distinct)
-	gaps := make([]bool, len(c.files))
-	for i := 1; i < len(gaps); i++ {
-		gaps[i] = c.files[i].partial || hole && max(ages[i]-ages[i-1], ages[i-1]-ages[i]) > 1
-	}
-	return gaps
-}
-
 func (f *file) folder() string { return path.Dir(filepath.ToSlash(f.name)) }
 
 func (f *file) nodeName() string { return cmp.Or(f.node, f.given, f.rotation.stem) }

@@ -48,7 +48,7 @@ func Open(ctx context.Context, opts Options, inputs ...Input) ([]tracefmt.Stream
 	if len(inputs) == 0 {
 		return nil, fmt.Errorf("the list of inputs is %w", ErrEmpty)
 	}
-	s := &session{opts: opts}
+	s := &session{opts: opts, incomplete: map[string]bool{}}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	streams, err := s.open(inputs)
 	if err != nil {
@@ -85,7 +85,7 @@ func (s *session) job(c chain, peers int) source.Job {
 	for _, f := range c.files {
 		src.Files = append(src.Files, f.name)
 	}
-	gaps := c.gaps()
+	gaps := s.gaps(c.files)
 	return source.Job{
 		Format: format, Source: src, Options: s.opts.forParsers(), Report: s.report, Peers: peers, Named: c.files[0].node != "",
 		Files: func(yield func(source.File) bool) {

@@ -44,6 +44,15 @@ func rotationOf(name string) rotation {
 	return r
 }
 
+// plainName drops the extension that a compressor adds.
+func plainName(name string) string {
+	switch ext := path.Ext(name); strings.ToLower(ext) {
+	case ".gz", ".gzip", ".zst", ".zstd":
+		return strings.TrimSuffix(name, ext)
+	}
+	return name
+}
+
 // endsInAddress keeps "10.0.0.1" and "emqx@10.0.0.2" from being read as rotations.
 func endsInAddress(name string) bool {
 	_, err := netip.ParseAddr(name[strings.LastIndexAny(name, "@_-")+1:])

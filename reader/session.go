@@ -17,6 +17,8 @@ type session struct {
 	opts        Options
 	descriptors descriptors
 	spill       spill
+	// incomplete holds the archives, and the stems of rolled files, that have lost a file.
+	incomplete map[string]bool
 
 	mu          sync.Mutex // also held during the user's callbacks
 	done, total int64

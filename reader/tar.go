@@ -10,68 +10,107 @@ import (
 )
 
 func isTar(head []byte) bool {
-	const magicAt = 257
-	return len(head) > magicAt && (bytes.HasPrefix(head[magicAt:], []byte("ustar\x00")) || bytes.HasPrefix(head[magicAt:], []byte("ustar  \x00")))
+	magic := head[min(257, len(head)):]
+	return bytes.HasPrefix(magic, []byte("ustar\x00")) || bytes.HasPrefix(magic, []byte("ustar  \x00"))
+}
+
+// tarWalk is one pass over a tar.
+type tarWalk struct {
+	*walker
+	archive item
+	r       io.Reader
+	pos     func() int64
+	dataEnd int64 // of the latest entry
+	cut     bool  // the latest entry is incomplete, and says so when it is read
 }
 
 // tar visits the entries of a tar. Those of one that can seek are read in place.
 func (w *walker) tar(archive item) error {
-	var r io.Reader
-	var place *io.SectionReader
+	t := &tarWalk{walker: w, archive: archive}
 	if archive.at != nil {
-		place = io.NewSectionReader(archive.at, 0, archive.size)
-		r = place
-	} else {
-		stream, err := archive.open(uncounted)
-		if err != nil {
-			return err
+		place := io.NewSectionReader(archive.at, 0, archive.at.Size())
+		t.r, t.pos = place, func() int64 {
+			pos, _ := place.Seek(0, io.SeekCurrent) // cannot fail
+			return pos
 		}
-		defer stream.Close()
-		r = stream
+		return t.run()
 	}
-	for entries := tar.NewReader(r); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			// A compressor's checksum comes after the archive's end.
-			_, err = io.Copy(io.Discard, r)
-			return w.tolerate(archive.name, err)
-		}
-		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
-			return w.tolerate(archive.name, damage("tar", err))
-		}
-		if err := w.count(); err != nil {
-			return err
-		}
-		if header.Typeflag != tar.TypeReg && header.Typeflag != tar.TypeGNUSparse {
-			continue
-		}
-		var c content
-		if place != nil && !isSparse(header) {
-			start, _ := place.Seek(0, io.SeekCurrent)
-			c = seekable(archive.at, start, min(header.Size, archive.size-start))
-		} else if c, err = w.keepEntry(entries, header, archive.budget); fatal(err) {
-			return err
-		}
-		if c.size < header.Size {
-			return w.entry(archive, header.Name, c.endingIn(damage("tar", cmp.Or(err, io.ErrUnexpectedEOF))))
-		}
-		if err := w.entry(archive, header.Name, c); err != nil {
-			return err
-		}
+	stream, err := archive.open(uncounted)
+	if err != nil {
+		return err
 	}
+	defer stream.Close()
+	var pos int64
+	t.r, t.pos = counted{stream, func(n int) { pos += int64(n) }}, func() int64 { return pos }
+	return t.run()
 }
 
-func (w *walker) keepEntry(r io.Reader, header *tar.Header, b *budget) (content, error) {
+// run goes on after a bad header or an end marker, since more entries may follow either.
+func (t *tarWalk) run() error {
+	const endMarker = 1024
+	entries, damaged := tar.NewReader(t.r), false
+	for t.ctx.Err() == nil && !t.cut {
+		before := t.pos()
+		header, err := entries.Next()
+		switch {
+		case err == nil || errors.Is(err, tar.ErrInsecurePath):
+			if err := t.visit(header, entries); err != nil {
+				return err
+			}
+			continue
+		case errors.Is(err, tar.ErrHeader):
+			if !damaged {
+				damaged = true
+				_ = t.lost(t.archive.name, damage("tar", err)) // not fatal
+			}
+		case !errors.Is(err, io.EOF):
+			return t.lost(t.archive.name, damage("tar", err))
+		case t.pos()-t.dataEnd < endMarker:
+			return t.lost(t.archive.name, cutShort("tar"))
+		}
+		if t.pos() == before {
+			break
+		}
+		entries = tar.NewReader(t.r)
+	}
+	return t.ctx.Err()
+}
+
+func (t *tarWalk) visit(header *tar.Header, r io.Reader) error {
+	t.dataEnd = t.pos()
+	err := t.count()
+	if err != nil || header.Typeflag != tar.TypeReg && header.Typeflag != tar.TypeGNUSparse {
+		return err
+	}
+	var c content
+	if at := t.archive.at; at != nil && !isSparse(header) {
+		c = seekable(at, t.dataEnd, min(header.Size, at.Size()-t.dataEnd))
+		t.dataEnd += c.size
+	} else {
+		if c, err = t.keep(header, r); fatal(err) {
+			return err
+		}
+		t.dataEnd = t.pos()
+	}
+	if t.cut = c.size < header.Size; t.cut {
+		err = damage("tar", cmp.Or(err, io.ErrUnexpectedEOF))
+		c = c.endingIn(err)
+		_ = t.lost(t.archive.name, err) // not fatal
+	}
+	return t.entry(t.archive, header.Name, c)
+}
+
+func (t *tarWalk) keep(header *tar.Header, r io.Reader) (content, error) {
 	const worthPacking = 4 << 20
 	if isSparse(header) {
-		if err := b.expand(header.Size); err != nil {
+		if err := t.archive.budget.expand(header.Size); err != nil {
 			return content{}, err
 		}
 	}
 	if header.Size >= worthPacking {
-		return w.spill.keepPacked(r, b)
+		return t.spill.keepPacked(r, t.archive.budget)
 	}
-	return w.spill.keep(r, b)
+	return t.spill.keep(r, t.archive.budget)
 }
 
 // isSparse reports whether an entry's bytes differ from those in the archive.

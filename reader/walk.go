@@ -2,8 +2,6 @@ package reader
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -20,13 +18,11 @@ var errTooMany = fmt.Errorf("%w of %d files", tracefmt.ErrLimit, maxFiles)
 // item is a file, an entry or a pipe whose format is not known yet.
 type item struct {
 	content
-	name  string // for messages: an entry follows its archive's name
-	path  string // with slashes, from the nearest archive's root
-	node  string // as the user named it
-	depth int
-	// partial means that the archive around it has lost files.
-	partial bool
-	budget  *budget
+	name   string // for messages: an entry follows its archive's name
+	path   string // with slashes, from the nearest archive's root
+	node   string // as the user named it
+	depth  int
+	budget *budget
 }
 
 // walker finds the traces in the inputs.
@@ -118,7 +114,7 @@ func (w *walker) stored(in Input, info fs.FileInfo) error {
 	if info.IsDir() {
 		return w.folder(in)
 	}
-	h := &handle{pool: &w.descriptors, in: in, id: identify(in, info)}
+	h := &handle{pool: &w.descriptors, in: in, id: identify(in, info), size: info.Size()}
 	ok, err := h.seekable()
 	if err != nil {
 		return err
@@ -192,39 +188,6 @@ func (w *walker) count() error {
 		return errTooMany
 	}
 	return w.ctx.Err()
-}
-
-// tolerate reports what went wrong with one file of many, and returns only an
-// error that must end the whole run.
-func (w *walker) tolerate(name string, err error) error {
-	if err == nil {
-		return nil
-	}
-	if fatal(err) {
-		return located(name, err)
-	}
-	p := &tracefmt.Problem{File: name, Err: err}
-	if w.cause == nil {
-		w.cause = located(name, err)
-	}
-	if errors.Is(err, tracefmt.ErrFormat) || errors.Is(err, ErrEmpty) {
-		p.Err, p.Notice = fmt.Errorf("passed over: %w", err), true
-	}
-	w.report(p)
-	return nil
-}
-
-func fatal(err error) bool {
-	return errors.Is(err, tracefmt.ErrLimit) || errors.Is(err, errSpill) ||
-		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
-}
-
-// located puts the file's name in front of err, unless it starts with one.
-func located(name string, err error) error {
-	if _, ok := err.(*tracefmt.Problem); ok { //nolint:errorlint // only the outermost is at the start
-		return err
-	}
-	return &tracefmt.Problem{File: name, Err: err}
 }
 
 // randomAccess returns the item's bytes, which are spilled if they cannot seek.

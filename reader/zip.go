@@ -49,8 +49,7 @@ func (w *walker) zip(archive item) error {
 	}
 	entries, err := zipDirectory(at)
 	if err != nil && !fatal(err) {
-		w.report(&tracefmt.Problem{File: archive.name, Err: err})
-		archive.partial = true
+		_ = w.lost(archive.name, err) // not fatal
 		entries, err = scanZip(w.ctx, at)
 	}
 	if err != nil {
