@@ -17,7 +17,9 @@ import (
 // file is a trace in a known format.
 type file struct {
 	item
-	order    int
+	order int
+	// A binary .trace has parts, and nothing below.
+	parts    []tracefmt.Stream
 	format   *source.Format
 	given    string // the node's name as the format gives it
 	rotation rotation
@@ -47,6 +49,8 @@ func (w *walker) recognize(head []byte, path string) func(item) error {
 	switch {
 	case len(head) == 0:
 		return nil
+	case tracefmt.IsTrace(head):
+		return w.trace
 	case isZip(head):
 		return w.zip
 	case isTar(head):

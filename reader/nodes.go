@@ -35,7 +35,13 @@ func (s *session) chains(files []*file) []chain {
 	}
 	var chains []chain
 	for _, group := range groupBy(files, func(f *file) key { return key{f.format, f.nodeName()} }) {
-		chains = append(chains, s.nodes(group)...)
+		if group[0].format != nil {
+			chains = append(chains, s.nodes(group)...)
+			continue
+		}
+		for _, f := range group {
+			chains = append(chains, chain{files: []*file{f}})
+		}
 	}
 	first := func(c chain) int {
 		return slices.MinFunc(c.files, func(a, b *file) int { return a.order - b.order }).order

@@ -31,6 +31,9 @@ type Options struct {
 	Progress func(done, total int64)
 	// Stop, once closed, ends each live input as if its writer had closed it.
 	Stop <-chan struct{}
+	// Follow reads a binary .trace on a slow pipe as it arrives. Otherwise Open
+	// waits for its end, since only then can concatenated traces be merged by time.
+	Follow bool
 }
 
 func (o *Options) forParsers() source.Options {
@@ -70,8 +73,15 @@ func (s *session) open(inputs []Input) ([]tracefmt.Stream, error) {
 		return nil, fmt.Errorf("the inputs are %w of %d sources", tracefmt.ErrLimit, tracefmt.MaxSources)
 	}
 	var streams []tracefmt.Stream
+	separate(w.files)
 	for _, c := range chains {
-		streams = append(streams, s.adopt(source.Open(s.ctx, s.job(c, len(chains)))))
+		parts := c.files[0].parts
+		if c.files[0].format != nil {
+			parts = append(parts, source.Open(s.ctx, s.job(c, len(chains))))
+		}
+		for _, part := range parts {
+			streams = append(streams, s.adopt(part))
+		}
 	}
 	s.expect(w.files)
 	return streams, s.ctx.Err()
@@ -81,7 +91,7 @@ func (s *session) job(c chain, peers int) source.Job {
 	format := c.files[0].format
 	src := format.Source
 	src.Node = c.node
-	src.Cluster = cmp.Or(src.Cluster, string(src.Kind)+":"+c.node)
+	src.Cluster = cmp.Or(src.Cluster, soleCluster(&src))
 	for _, f := range c.files {
 		src.Files = append(src.Files, f.name)
 	}

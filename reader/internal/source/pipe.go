@@ -192,6 +192,30 @@ func (r *impatient) Read(buf []byte) (int, error) {
 	return n, err
 }
 
+// ErrSlow ends the reader of Pipe.WhileFast.
+var ErrSlow = errors.New("input is slow")
+
+// WhileFast returns a reader of p that fails with ErrSlow once a piece's worth
+// of input takes longer than a writer that is working through a file would.
+func (p *Pipe) WhileFast() io.Reader { return &whileFast{pipe: p} }
+
+type whileFast struct {
+	pipe     *Pipe
+	wanted   int
+	deadline time.Time
+}
+
+func (r *whileFast) Read(buf []byte) (int, error) {
+	if r.wanted <= 0 {
+		r.wanted, r.deadline = pieceBytes, time.Now().Add(trickleDelay)
+	}
+	n, err := r.pipe.read(buf, max(1, time.Until(r.deadline)))
+	if r.wanted -= n; errors.Is(err, errIdle) {
+		err = ErrSlow
+	}
+	return n, err
+}
+
 // pipeOf returns a live file as a Pipe, which it is already when package reader opened it.
 func pipeOf(ctx context.Context, r io.Reader) *Pipe {
 	if s, ok := r.(*stoppable); ok {
