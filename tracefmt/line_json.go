@@ -86,13 +86,15 @@ var errLineJSON = errors.New("not one whole JSON object")
 func (p *LineParser) ParseJSON(line string, e *Event) (cluster string, err error) {
 	p.begin(line, e)
 	p.need('{')
-	keys := jsonLineKeys()
-	for more := true; more && p.err == nil; {
-		p.jsonMember(e)
-		for f, ok := p.expected(keys); ok; f, ok = p.expected(keys) {
+	p.jsonMember(e)
+	for keys := jsonLineKeys(); p.err == nil; {
+		if f, ok := p.expected(keys); ok {
 			p.jsonValues(e, f)
+		} else if p.comma() {
+			p.jsonMember(e)
+		} else {
+			break
 		}
-		more = p.comma()
 	}
 	if p.need('}'); p.rest != "" {
 		p.fail(lineUnknown, errLineJSON)
@@ -129,24 +131,28 @@ func (p *LineParser) jsonMember(e *Event) {
 }
 
 func (p *LineParser) jsonValues(e *Event, f lineField) {
-	if p.skipSpace(); !f.isAttr() || !p.take('[') {
-		p.jsonValue(e, f)
-		return
-	}
-	if p.skipSpace(); p.take(']') {
-		return
-	}
-	for p.jsonValue(e, f); p.comma(); p.jsonValue(e, f) {
+	switch p.skipSpace(); {
+	case !f.isAttr():
+		if value, ok := p.jsonScalar(); ok {
+			p.set(e, f, value)
+		}
+	case p.take('['):
 		p.skipSpace()
+		for more := p.peek() != ']'; more; more = p.comma() {
+			p.skipSpace()
+			p.jsonAttr(f)
+		}
+		p.need(']')
+	default:
+		p.jsonAttr(f)
 	}
-	p.need(']')
 }
 
-func (p *LineParser) jsonValue(e *Event, f lineField) {
+func (p *LineParser) jsonAttr(f lineField) {
 	if (f.is(ShapePair) || f.is(ShapeFilter)) && p.take('{') {
 		p.jsonParts(f)
 	} else if value, ok := p.jsonScalar(); ok {
-		p.set(e, f, value)
+		p.setAttr(f, value)
 	}
 }
 

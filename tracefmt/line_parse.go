@@ -244,12 +244,13 @@ func (p *LineParser) unhex(value string) []byte {
 func (p *LineParser) quoted(unescape func(dst []byte, s string) (out []byte, size int)) string {
 	start := len(p.text)
 	for {
-		run := p.cut(text.Plain(p.rest, 0))
-		closed := p.take('"')
-		if closed && len(p.text) == start {
-			return run
+		s := p.rest
+		n := text.Plain(s, 0)
+		if n < len(s) && s[n] == '"' && len(p.text) == start {
+			p.rest = s[n+1:]
+			return s[:n]
 		}
-		if p.text = append(p.text, run...); closed {
+		if p.text = append(p.text, p.cut(n)...); p.take('"') {
 			return view.String(p.text[start:])
 		}
 		size := 0
