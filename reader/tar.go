@@ -9,9 +9,14 @@ import (
 	"strings"
 )
 
+// isTar goes by the magic or, as the oldest tars have none, by the header's checksum.
 func isTar(head []byte) bool {
 	magic := head[min(257, len(head)):]
-	return bytes.HasPrefix(magic, []byte("ustar\x00")) || bytes.HasPrefix(magic, []byte("ustar  \x00"))
+	if bytes.HasPrefix(magic, []byte("ustar\x00")) || bytes.HasPrefix(magic, []byte("ustar  \x00")) {
+		return true
+	}
+	_, err := tar.NewReader(bytes.NewReader(head)).Next()
+	return err == nil
 }
 
 // tarWalk is one pass over a tar.

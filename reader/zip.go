@@ -28,8 +28,19 @@ const (
 	zipStreamed  = 1 << 3 // its sizes and checksum follow its data
 )
 
+// isZip forgives one damaged byte of the signature, or a zip of stored logs
+// could pass for a log. The two zeros that it asks for then are never in text.
 func isZip(head []byte) bool {
-	return bytes.HasPrefix(head, []byte(zipLocal)) || bytes.HasPrefix(head, []byte(zipEnd))
+	if len(head) < 10 || head[5] != 0 || head[9] != 0 {
+		return bytes.HasPrefix(head, []byte(zipLocal)) || bytes.HasPrefix(head, []byte(zipEnd))
+	}
+	wrong := 0
+	for i := range len(zipLocal) {
+		if head[i] != zipLocal[i] {
+			wrong++
+		}
+	}
+	return wrong <= 1 || bytes.HasPrefix(head, []byte(zipEnd))
 }
 
 // zipEntry locates one file in a zip.
