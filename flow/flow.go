@@ -1,0 +1,153 @@
+// Package flow holds all pairing logic: which MQTT flow or which message an
+// event belongs to, and how each ended.
+//
+// A flow is one PUBLISH and its acknowledgements on one hop. It is keyed by
+// session, direction and packet id, so it survives reconnects, also to another
+// node of the cluster. Feed a [Tracker] every batch of a merged stream, and it
+// calls back once for each [Flow] with its [Outcome]:
+//
+//	tracker := flow.NewTracker(flow.Options{}, func(f *flow.Flow) { ... })
+//	for batch, err := range tracefmt.Batches(events) {
+//		...
+//		tracker.Track(batch, nil)
+//	}
+//	tracker.Finish(events.Info())
+//
+// Package analyze wraps this loop and adds filters.
+package flow
+
+import (
+	"slices"
+	"time"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Outcome is how a QoS 1 or 2 flow ended: the first of these that holds.
+type Outcome uint8
+
+// The outcomes. QoS 0 and partial flows have NoOutcome.
+const (
+	NoOutcome  Outcome = iota
+	Rejected           // an acknowledgement of 0x80 or more, or the broker's stated denial
+	Complete           // PUBACK or PUBCOMP below 0x80, however late
+	Unobserved         // the source cannot show the answer
+	Abandoned          // its session ended, or a new PUBLISH took its packet id
+	Suspended          // the client is offline at the end, and its session is not known to be over
+	Stalled            // unanswered for Options.AckTimeout of connected time when its source ends
+	InFlight           // unanswered, but younger than that, or with no clock to tell
+)
+
+var outcomeNames = []string{"", "rejected", "complete", "unobserved", "abandoned", "suspended", "stalled", "in_flight"}
+
+// String returns the outcome's name as commands print it.
+func (o Outcome) String() string { return outcomeNames[o] }
+
+// ParseOutcome is the inverse of Outcome.String.
+func ParseOutcome(name string) (Outcome, bool) {
+	i := slices.Index(outcomeNames, name)
+	return Outcome(max(i, 0)), i > 0
+}
+
+// Failed reports whether the trace shows that the flow did not complete.
+func (o Outcome) Failed() bool { return o == Rejected || o == Abandoned || o == Stalled }
+
+// ID identifies a flow: it is the number of its first event in the stream, from 1.
+type ID uint64
+
+// SessionID identifies a client id within a cluster. Ids count from 1 without gaps.
+type SessionID uint32
+
+// Mark is a set of bits that a caller gives a PUBLISH and gets back on its
+// acknowledgements and its Flow. Filters use it to keep flows whole.
+type Mark uint8
+
+// Wanted is the Mark bit that the Tracker also gives to the connection events
+// that bear on an open flow with this bit. The other bits are the caller's own.
+const Wanted Mark = 1
+
+// Flow is a finished flow.
+type Flow struct {
+	ID      ID
+	Session SessionID
+	Client  string
+	Topic   string
+	Node    string // where it began, as are Source and Pos
+	Pos     tracefmt.Pos
+	Source  tracefmt.SourceID
+
+	Dir      tracefmt.Direction // of the PUBLISH
+	QoS      uint8
+	PacketID uint16 // 0 at QoS 0 and where Inferred
+	Outcome  Outcome
+	LastStep tracefmt.Type
+	Reason   uint8 // the failure's reason code, or else the first acknowledgement's
+	Mark     Mark
+
+	// The times of the first PUBLISH, PUBREC and PUBREL and of the last step, or NoTime.
+	Start, Received, Released, End tracefmt.Time
+	// Waited is the connected time for which a stalled or in-flight flow went unanswered.
+	Waited time.Duration
+
+	Resends  uint16 // further copies of the PUBLISH
+	Partial  bool   // its PUBLISH is not in the trace; Start is its first acknowledgement
+	Inferred bool   // paired by order, as the source has no packet ids
+	Reused   bool   // a new PUBLISH took its packet id
+}
+
+// Latency returns the time from the first PUBLISH to the final acknowledgement
+// of a complete flow. It is negative only if clocks disagree.
+func (f *Flow) Latency() (time.Duration, bool) {
+	if f.Outcome != Complete {
+		return 0, false
+	}
+	return f.End.Since(f.Start)
+}
+
+// Awaited returns the packet that an unfinished flow lacks, and its direction.
+func (f *Flow) Awaited() (tracefmt.Type, tracefmt.Direction) {
+	return awaited(f.Dir, f.QoS, f.LastStep)
+}
+
+func awaited(dir tracefmt.Direction, qos uint8, last tracefmt.Type) (tracefmt.Type, tracefmt.Direction) {
+	switch {
+	case qos == 1:
+		return tracefmt.Puback, dir.Reverse()
+	case last == tracefmt.Publish:
+		return tracefmt.Pubrec, dir.Reverse()
+	case last == tracefmt.Pubrec:
+		return tracefmt.Pubrel, dir
+	default:
+		return tracefmt.Pubcomp, dir.Reverse()
+	}
+}
+
+// Role is what one event means to its flow or session.
+type Role uint8
+
+// The roles.
+const (
+	NoRole        Role = iota
+	Starts             // the first PUBLISH of a flow
+	Reuses             // the same, with a packet id that was still in use
+	Resends            // another copy of the PUBLISH
+	Advances           // a PUBREC or PUBREL that takes the flow a step on
+	Ends               // the acknowledgement that completes or rejects it
+	Repeats            // an acknowledgement that adds nothing
+	Orphan             // an acknowledgement whose PUBLISH is not in the trace
+	Connects           // the event that shows a new connection to be accepted
+	TakesOver          // the same, while the client was connected as far as the trace shows
+	Disconnects        // the event that shows the client's connection to be over
+	OldConnection      // a DISCONNECT or close of any other connection with this client id
+)
+
+// Step ties one event to its flow and session.
+type Step struct {
+	Flow    ID        // 0 if none
+	Session SessionID // 0 if the event has no client
+	// Depth is how many flows are open in this flow's session and direction after
+	// the event. It stops at 65535.
+	Depth uint16
+	Role  Role
+	Mark  Mark
+}

@@ -1,0 +1,125 @@
+package flow
+
+import (
+	"time"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// lingerTime is how long a flow keeps its packet id after it, or its session,
+// has ended. Late lines from the old connection come well within it.
+const lingerTime = time.Minute
+
+type lingerer struct {
+	slot  slot
+	id    ID
+	until tracefmt.Time
+}
+
+// linger takes a flow out of its session but leaves it to be found for a while.
+func (t *Tracker) linger(i slot, o *open, s *session) {
+	t.delist(o, s)
+	if t.now.Known() {
+		t.lingering = append(t.lingering, lingerer{i, o.id, t.now.Add(lingerTime)})
+	}
+}
+
+func (t *Tracker) expireLingering() {
+	for ; len(t.lingering) > 0 && t.lingering[0].until < t.now; t.lingering = t.lingering[1:] {
+		l := t.lingering[0]
+		if o := t.at(l.slot); o.id == l.id && t.find(o.key()) == l.slot {
+			t.drop(l.slot, o, &t.sessions.all[o.session])
+		}
+	}
+}
+
+// endFlow notes that a flow's session is over.
+func (t *Tracker) endFlow(i slot, o *open, s *session) {
+	o.state |= ended
+	o.connection = s.connections
+	t.linger(i, o, s)
+}
+
+// drop frees a flow's packet id, and gives up on the flow if it is unfinished.
+func (t *Tracker) drop(i slot, o *open, s *session) {
+	t.remove(o.key())
+	t.delist(o, s)
+	if o.is(reported) {
+		t.release(i, o)
+		return
+	}
+	if t.inGap(o) {
+		o.state |= blind
+	}
+	o.state |= ended
+	t.giveUp(i, o)
+}
+
+// giveUp reports a flow that can no longer finish, unless the verdict depends on
+// whether the awaited type ever occurs.
+func (t *Tracker) giveUp(i slot, o *open) {
+	src := &t.sources[o.source]
+	typ, dir := awaited(o.dir, o.qos, o.step)
+	if !o.is(refused|partial|blind) && !src.hidden.Has(typ, dir) && !src.shows(typ, dir) {
+		src.waiting = append(src.waiting, i)
+		return
+	}
+	outcome, _ := t.verdict(o)
+	t.emit(o, outcome, 0)
+	t.release(i, o)
+}
+
+func (s *source) shows(t tracefmt.Type, dir tracefmt.Direction) bool {
+	return !s.hidden.Has(t, dir) && (s.traits&tracefmt.Selective == 0 || s.seen.Has(t, dir))
+}
+
+func (t *Tracker) inGap(o *open) bool {
+	c := t.sources[o.source].cluster
+	return c.gap > o.progress || c.gap != 0 && o.last <= c.gapEnd
+}
+
+// verdict decides the outcome of a flow that got no final acknowledgement.
+// Only Finish calls it for a flow whose session may live on.
+func (t *Tracker) verdict(o *open) (Outcome, time.Duration) {
+	src, s := &t.sources[o.source], &t.sessions.all[o.session]
+	hiddenCode := o.is(noCode) && (s.version == 5 || src.codes && src.traits&tracefmt.Wire == 0)
+	switch {
+	case o.is(refused):
+		return Rejected, 0
+	case o.is(blind) || o.is(live) && t.inGap(o) || hiddenCode || !src.shows(awaited(o.dir, o.qos, o.step)):
+		return Unobserved, 0
+	case o.is(ended | doubted):
+		return Abandoned, 0
+	}
+	end := t.sources[s.source].last
+	if s.link == offline {
+		if away, ok := end.Since(s.since); ok && s.expiry > 0 && int64(away/time.Second) > s.expiry {
+			return Abandoned, 0
+		}
+		return Suspended, 0
+	}
+	waited, ok := end.Since(o.last)
+	if waited = max(0, waited-time.Duration(s.offline-o.offline)); ok && waited >= t.timeout {
+		return Stalled, waited
+	}
+	return InFlight, waited
+}
+
+func (t *Tracker) emit(o *open, outcome Outcome, waited time.Duration) {
+	if t.report == nil {
+		return
+	}
+	f := &t.flow
+	f.ID, f.Session, f.Source, f.Pos, f.Mark = o.id, o.session, o.source, o.pos, o.mark
+	f.Client, f.Topic, f.Node = t.Client(o.session), t.topic(o), t.declared[o.source].Node
+	f.Dir, f.QoS, f.PacketID, f.Outcome, f.LastStep, f.Reason = o.dir, o.qos, o.packetID, outcome, o.step, o.reason
+	f.Start, f.Received, f.Released, f.End, f.Waited = o.start, o.received, o.released, o.last, waited
+	f.Resends, f.Partial, f.Inferred, f.Reused = o.resends, o.is(partial), o.is(inferred), o.is(reused)
+	if f.Partial {
+		f.Outcome = NoOutcome
+	}
+	if f.Inferred {
+		f.PacketID = 0
+	}
+	t.report(f)
+}

@@ -1,0 +1,241 @@
+package merge
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// A merged batch ends at either size, which keeps it in the processor's cache.
+const (
+	batchRows  = 4096
+	batchBytes = 1 << 20
+)
+
+// merger is a k-way merge over a heap of cursors:
+//
+//  1. The top cursor's rows are copied until another cursor's come first.
+//  2. When the top cursor runs dry the batch ends, before that stream is asked
+//     for more, so live input is never held back.
+//  3. When one cursor is left its rows are passed on without copying.
+type merger struct {
+	all     []*cursor
+	heap    []*cursor
+	started bool
+	dry     bool // heap[0] needs a new batch
+	err     error
+
+	out     tracefmt.Batch
+	sources []tracefmt.Source
+	shared  bool // a batch holds sources, so it is copied before a change
+	dict    *tracefmt.Dict
+	// debt is how many rows must pass before another segment may begin. Starting
+	// one interns every waiting row again, which could otherwise fill it at once.
+	debt int
+}
+
+func interleave(streams []tracefmt.Stream) tracefmt.Stream {
+	m := &merger{dict: new(tracefmt.Dict)}
+	for i, s := range streams {
+		c := &cursor{stream: s, order: i}
+		m.all = append(m.all, c)
+		m.register(c, s.Info().Sources)
+	}
+	return m
+}
+
+func (m *merger) Next() (*tracefmt.Batch, error) {
+	if m.err == nil {
+		m.err = m.refill()
+	}
+	if m.err != nil {
+		return nil, m.err
+	}
+	b := &m.out
+	if len(m.heap) == 1 {
+		b, m.dry = m.heap[0].rest(), true
+	} else {
+		m.gather()
+	}
+	if !m.passesNames(m.heap[0]) {
+		b.Names = m.dict.Names()
+	}
+	b.Sources, m.shared = m.sources, true
+	m.debt -= b.Len()
+	return b, nil
+}
+
+// passesNames reports whether c's names are good as they are.
+func (m *merger) passesNames(c *cursor) bool { return len(m.all) == 1 && c.lent.Names.Stable() }
+
+func (m *merger) gather() {
+	m.out.Reset()
+	m.out.Resize(batchRows)
+	n := 0
+	for n < batchRows && len(m.out.Data) < batchBytes {
+		top, rival := m.heap[0], m.heap[1]
+		if len(m.heap) > 2 && m.heap[2].before(rival) {
+			rival = m.heap[2]
+		}
+		n = top.copyRun(&m.out, n, rival)
+		if m.dry = top.at == top.rows.Len(); m.dry {
+			break
+		}
+		m.sink(0)
+	}
+	m.out.Resize(n)
+}
+
+// refill makes sure that every cursor on the heap has a row, and the first on top.
+func (m *merger) refill() error {
+	if !m.started {
+		m.started = true
+		for _, c := range m.all {
+			if ok, err := m.load(c); err != nil {
+				return err
+			} else if ok {
+				m.heap = append(m.heap, c)
+			}
+		}
+		for i := len(m.heap) / 2; i >= 0; i-- {
+			m.sink(i)
+		}
+	}
+	if m.dry {
+		m.dry = false
+		if m.debt <= 0 && m.dict.Full() {
+			m.newSegment()
+		}
+		if ok, err := m.load(m.heap[0]); err != nil {
+			return err
+		} else if last := len(m.heap) - 1; !ok {
+			m.heap[0], m.heap = m.heap[last], m.heap[:last]
+		}
+		m.sink(0)
+	}
+	if len(m.heap) == 0 {
+		return io.EOF
+	}
+	return nil
+}
+
+func (m *merger) newSegment() {
+	m.dict, m.debt = new(tracefmt.Dict), 0
+	for _, c := range m.heap[1:] {
+		c.intern(m.dict)
+		m.debt += c.rows.Len() - c.at
+	}
+}
+
+func (m *merger) load(c *cursor) (bool, error) {
+	if ok, err := c.advance(); !ok {
+		m.register(c, c.stream.Info().Sources)
+		return false, err
+	}
+	m.register(c, c.lent.Sources)
+	if len(m.sources) > tracefmt.MaxSources {
+		return false, fmt.Errorf("the inputs are %w of %d sources", tracefmt.ErrLimit, tracefmt.MaxSources)
+	}
+	if len(m.all) > 1 {
+		for i, id := range c.rows.Source {
+			c.rows.Source[i] = c.ids[id]
+		}
+	}
+	if !m.passesNames(c) {
+		c.intern(m.dict)
+	}
+	return true, nil
+}
+
+func (m *merger) sink(i int) {
+	for h := m.heap; ; {
+		child := 2*i + 1
+		if child+1 < len(h) && h[child+1].before(h[child]) {
+			child++
+		}
+		if child >= len(h) || !h[child].before(h[i]) {
+			return
+		}
+		h[i], h[child], i = h[child], h[i], child
+	}
+}
+
+// register gives c's new sources their ids, and takes over changes to the others.
+func (m *merger) register(c *cursor, sources []tracefmt.Source) {
+	if len(sources) == 0 || len(sources) == len(c.known) && &sources[0] == &c.known[0] {
+		return
+	}
+	c.known = sources
+	for i := range sources {
+		if i == len(c.ids) {
+			c.ids = append(c.ids, tracefmt.SourceID(len(m.sources)))
+			m.sources = append(m.sources, sources[i])
+			continue
+		}
+		if sameDeclaration(&m.sources[c.ids[i]], &sources[i]) {
+			continue
+		}
+		if m.shared {
+			m.sources, m.shared = slices.Clone(m.sources), false
+		}
+		m.sources[c.ids[i]] = sources[i]
+	}
+}
+
+func sameDeclaration(a, b *tracefmt.Source) bool {
+	return a.Node == b.Node && a.Kind == b.Kind && a.Cluster == b.Cluster && a.Traits == b.Traits &&
+		a.Hidden == b.Hidden && a.Resolution == b.Resolution && a.Zone == b.Zone && a.Unit == b.Unit &&
+		slices.Equal(a.Files, b.Files)
+}
+
+func (m *merger) Info() tracefmt.Info {
+	var info tracefmt.Info
+	parts := make([]tracefmt.Info, len(m.all))
+	for i, c := range m.all {
+		parts[i] = c.stream.Info()
+		m.register(c, parts[i].Sources)
+	}
+	info.Sources = slices.Clone(m.sources)
+	for i, part := range parts {
+		for local, src := range part.Sources {
+			info.Sources[m.all[i].ids[local]] = src
+		}
+		for _, f := range part.Filters {
+			if !slices.Contains(info.Filters, f) {
+				info.Filters = append(info.Filters, f)
+			}
+		}
+		info.Recording = joinRecordings(info.Recording, part.Recording)
+	}
+	return info
+}
+
+// joinRecordings keeps the first declaration, and adds up what its nodes lost.
+func joinRecordings(first, next *tracefmt.Recording) *tracefmt.Recording {
+	if next == nil {
+		return first
+	}
+	if first == nil {
+		own := *next
+		return &own
+	}
+	first.Lost += next.Lost
+	return first
+}
+
+func (m *merger) Narrow(need tracefmt.Need) {
+	for _, c := range m.all {
+		tracefmt.Narrow(c.stream, need)
+	}
+}
+
+func (m *merger) Close() error {
+	var errs []error
+	for _, c := range m.all {
+		errs = append(errs, c.stream.Close())
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,57 @@
+// Package merge turns many streams into one, by time.
+//
+//	streams, err := reader.Open(ctx, reader.Options{}, reader.Path("incident.zip"))
+//	...
+//	events := merge.Streams(merge.Options{}, streams...)
+//	defer events.Close()
+//
+// Within one stream, order is cause and effect and is kept even where the clock
+// steps back. Streams interleave by time, and ties go to the earlier stream.
+// Events with no time come as early as their stream's order allows. Streams
+// whose order means nothing (RocketMQ, JCQ) are sorted, spilling to disk.
+//
+// The merged stream interns names, so strings read from it stay valid.
+package merge
+
+import (
+	"time"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Options adjust a merge. The zero value keeps times and file order.
+type Options struct {
+	// Shift adds a duration to the times of each named node.
+	Shift map[string]time.Duration
+	// Sort gives strict time order even within a stream, spilling to disk.
+	Sort bool
+}
+
+// Streams merges the streams. Closing the result closes them all.
+func Streams(opts Options, streams ...tracefmt.Stream) tracefmt.Stream {
+	var ordered, unordered []tracefmt.Stream
+	for _, s := range streams {
+		if len(opts.Shift) > 0 {
+			s = &shifted{Stream: s, by: opts.Shift}
+		}
+		if isUnordered(s) {
+			unordered = append(unordered, s)
+		} else {
+			ordered = append(ordered, s)
+		}
+	}
+	if len(unordered) > 0 {
+		ordered = append(ordered, records(unordered))
+	}
+	return interleave(ordered)
+}
+
+func isUnordered(s tracefmt.Stream) bool {
+	sources := s.Info().Sources
+	for i := range sources {
+		if !sources[i].Has(tracefmt.Unordered) {
+			return false
+		}
+	}
+	return len(sources) > 0
+}

@@ -1,0 +1,90 @@
+package merge_test
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/msgtrace/msgtrace/merge"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+func stream(node string, events []tracefmt.Event) tracefmt.Stream {
+	return tracefmt.FromEvents([]tracefmt.Source{{Node: node}}, events)
+}
+
+func at(times ...tracefmt.Time) []tracefmt.Event {
+	var events []tracefmt.Event
+	for _, t := range times {
+		events = append(events, tracefmt.Event{Time: t, Head: tracefmt.Head{Type: tracefmt.Pingreq}})
+	}
+	return events
+}
+
+func collect(t *testing.T, s tracefmt.Stream) []tracefmt.Event {
+	t.Helper()
+	defer s.Close()
+	var events []tracefmt.Event
+	for e, err := range tracefmt.Events(s) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		events = append(events, e.Clone())
+	}
+	return events
+}
+
+func TestOrder(t *testing.T) {
+	for _, tc := range []struct {
+		name string
+		opts merge.Options
+		a, b []tracefmt.Event
+		want string
+	}{
+		{"ties go to the first input", merge.Options{}, at(1, 2, 2), at(1, 2), "a1 b1 a2 a2 b2 "},
+		{"file order survives a clock step", merge.Options{}, at(5, 1, 6), at(3), "b3 a5 a1 a6 "},
+		{"sort undoes a clock step", merge.Options{Sort: true}, at(5, 1, 6), at(3), "a1 b3 a5 a6 "},
+		{"shift", merge.Options{Shift: map[string]time.Duration{"b": -3}}, at(1, 3), at(5), "a1 b2 a3 "},
+		{"an empty input", merge.Options{}, nil, at(1), "b1 "},
+	} {
+		got := ""
+		for _, e := range collect(t, merge.Streams(tc.opts, stream("a", tc.a), stream("b", tc.b))) {
+			got += fmt.Sprintf("%s%d ", e.Node, e.Time)
+		}
+		if got != tc.want {
+			t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)
+		}
+	}
+}
+
+// The largest case has more names than one segment holds.
+func TestNothingLostOrDuplicated(t *testing.T) {
+	for seed, most := range []int{3, 100, 9000, 9000, 150_000} {
+		rng := rand.New(rand.NewPCG(uint64(seed), 0))
+		var want []tracefmt.Event
+		var streams []tracefmt.Stream
+		for n := range 1 + seed {
+			events := make([]tracefmt.Event, most/3+rng.IntN(most/2+1))
+			now := tracefmt.Time(0)
+			for i := range events {
+				now += tracefmt.Time(rng.IntN(3))
+				events[i] = tracefmt.Event{
+					Time: now, Node: fmt.Sprint(n), Client: fmt.Sprint(rng.IntN(50)), Topic: fmt.Sprint(n, "/", i),
+					Head: tracefmt.Head{Type: tracefmt.Publish, PacketID: uint16(i)}, Payload: []byte{byte(i)},
+				}
+			}
+			want, streams = append(want, events...), append(streams, stream(fmt.Sprint(n), events))
+		}
+		slices.SortStableFunc(want, func(a, b tracefmt.Event) int { return cmp.Compare(a.Time, b.Time) })
+		got := collect(t, merge.Streams(merge.Options{}, streams...))
+		if !slices.EqualFunc(got, want, func(a, b tracefmt.Event) bool {
+			return a.Time == b.Time && a.Head == b.Head && a.Node == b.Node && a.Client == b.Client &&
+				a.Topic == b.Topic && slices.Equal(a.Payload, b.Payload)
+		}) {
+			t.Errorf("seed %d: the merge of %d events is not their stable sort", seed, len(want))
+		}
+	}
+}
