@@ -128,6 +128,10 @@ func (c *chunker) run() error {
 		whole := bytes.LastIndexByte(text, '\n') + 1
 		switch {
 		case errors.Is(err, errIdle):
+			if whole < len(text) {
+				// A pause within a line says nothing of where the record ends.
+				whole = c.lastRecord(whole)
+			}
 			c.emit(whole)
 			c.out.Flush()
 		case errors.Is(err, io.EOF):
@@ -156,10 +160,9 @@ func (c *chunker) fill() error {
 	return nil
 }
 
-// cut passes on a full buffer up to its last record, or makes room if it holds just one.
-func (c *chunker) cut(whole int) error {
+// lastRecord returns how much of the buffer's first end bytes is surely whole records.
+func (c *chunker) lastRecord(end int) int {
 	text := *c.buf
-	end := whole
 	for c.Starts != nil && end > 0 {
 		start := bytes.LastIndexByte(text[:end-1], '\n') + 1
 		line, _ := cutLine(view.String(text[start:end]))
@@ -167,7 +170,12 @@ func (c *chunker) cut(whole int) error {
 			break
 		}
 	}
-	switch {
+	return end
+}
+
+// cut passes on a full buffer up to its last record, or makes room if it holds just one.
+func (c *chunker) cut(whole int) error {
+	switch text, end := *c.buf, c.lastRecord(whole); {
 	case end > 0:
 		c.emit(end)
 	case len(text) < MaxLine:
