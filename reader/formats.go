@@ -2,6 +2,7 @@ package reader
 
 import (
 	"github.com/msgtrace/msgtrace/reader/internal/emqx"
+	"github.com/msgtrace/msgtrace/reader/internal/hivemqlog"
 	"github.com/msgtrace/msgtrace/reader/internal/mosquitto"
 	"github.com/msgtrace/msgtrace/reader/internal/own"
 	"github.com/msgtrace/msgtrace/reader/internal/source"
@@ -9,7 +10,9 @@ import (
 
 // formats are tried in order, so one with a surer sign comes before a looser one.
 var formats = []*source.Format{
-	own.Format, // first, as its notes quote the lines of other formats
+	own.Format,          // first, as its notes quote the lines of other formats
+	&hivemqlog.Messages, // before Events, as a console has the lines of both
+	&hivemqlog.Events,
 	&emqx.Format,
 	&mosquitto.Format,
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/msgtrace/msgtrace/internal/stamp"
 	"github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/reader/internal/source"
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -50,8 +49,8 @@ func (s *Scanner) Scan() bool {
 
 // Restamp gives the current line the stamp in text, which is a field of its record.
 func (s *Scanner) Restamp(text string) {
-	if st, _, err := s.stamps.Cut(text); !errors.Is(err, stamp.ErrNone) {
-		s.Current.Stamp, s.Current.Err = st, err
+	if text != "" {
+		s.Current.Stamp, _, s.Current.Err = s.stamps.Cut(text)
 	}
 }
 
@@ -118,14 +117,17 @@ func (s *Scanner) describe() {
 	})
 }
 
-// Malformed reports the current record, which is a packet that cannot be read.
+// Malformed reports the current record, which matters but cannot be read.
 // It quotes nothing, because the record may hold a password.
 func (s *Scanner) Malformed(e *tracefmt.Event) {
-	what := "packet"
+	what, why := "line", "is cut off or in an unknown form"
 	if e.Type.IsPacket() {
-		what = e.Type.String()
+		what = e.Type.String() + " line"
 	}
-	s.Problem(s.File, e.Pos.At(), fmt.Errorf("%s line is cut off or in an unknown form", what))
+	if strings.Contains(s.Current.Text, "’") {
+		why += "; an editor may have made its quotes curly"
+	}
+	s.Problem(s.File, e.Pos.At(), fmt.Errorf("%s %s", what, why))
 }
 
 // SetPayload gives e a payload that lacks its last missing bytes, or only its

@@ -71,13 +71,19 @@ func (p *parser) sawTrace(trace bool) {
 
 func (p *parser) line() {
 	r, e := &p.record, &p.event
+	p.Begin(e)
 	if !r.read(&p.Current) {
+		if isDamaged(&p.Current) {
+			p.Malformed(e)
+		} else if p.Current.Own && p.note(e) {
+			p.Add(e)
+		}
 		return
 	}
 	if p.sawTrace(r.trace); r.json {
 		p.Restamp(r.time)
+		p.Begin(e)
 	}
-	p.Begin(e)
 	if r.dir == 0 || isTerm(r.packet) {
 		p.statement(r, e)
 	} else if !p.packet(r, e) {
@@ -90,6 +96,20 @@ func (p *parser) line() {
 	if p.Accept(e) {
 		p.addOnce(e, r.client != "")
 	}
+}
+
+// note keeps a stamped line that is in none of the known shapes.
+func (p *parser) note(e *tracefmt.Event) bool {
+	brokerlog.State(e, tracefmt.Note, tracefmt.CauseUnknown, brokerlog.Scrub(strings.TrimSpace(p.Current.Text)))
+	return p.Accept(e)
+}
+
+// isDamaged reports whether a line that is no record began as one that may be a packet.
+func isDamaged(l *brokerlog.Line) bool {
+	if l.Own {
+		return strings.HasPrefix(l.Text, " [MQTT] ") || strings.HasPrefix(l.Text, " [WS-MQTT] ")
+	}
+	return strings.HasPrefix(l.Text, `{"time":`) && (strings.Contains(l.Text, "mqtt_packet_") || !strings.HasSuffix(brokerlog.TrimEnd(l.Text), "}"))
 }
 
 // isTerm reports whether a packet field holds an Erlang term, as after a frame error.

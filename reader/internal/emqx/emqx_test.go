@@ -92,7 +92,9 @@ var jsonTrace = expand(`
 {"meta":{"packet":"PINGREQ(Q0, R0, D0)","trace_tag":"MQTT","clientid":"a","peername":"192.0.2.1:5"},"time":"<T>","level":"debug","msg":"mqtt_packet_received"}
 = a in PINGREQ <P>
 {"time":"<T>","msg":"mqtt_packet_sent","meta":{"packet":"PUBACK(Q0, R0, D0, PacketId=1
-= ! file0:2: packet line is cut off or in an unknown form
+{"time":"<T>","lev
+= ! file0:2: line is cut off or in an unknown form
+= ! file0:3: line is cut off or in an unknown form
 `)
 
 var version4 = expand(`

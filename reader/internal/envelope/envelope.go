@@ -40,7 +40,7 @@ type Opener struct {
 // Open strips every envelope from line. The program's own stamp stays in Text,
 // unless it looks just like Docker's. The result may borrow line's memory.
 func (o *Opener) Open(line string) Line {
-	l := Line{Text: stripColours(line)}
+	l := Line{Text: restoreSpaces(stripColours(line))}
 	for range maxLayers {
 		// Files that were joined with cat have a byte-order mark in mid-stream.
 		text := strings.TrimLeftFunc(l.Text, func(r rune) bool { return r == ' ' || r == '\t' || r == '\u00a0' || r == '\ufeff' })
@@ -178,6 +178,23 @@ func cutName(s string) (name, rest string) {
 		i++
 	}
 	return s[:i], s[i:]
+}
+
+// prefixSize covers a stamp and a level, and so no text that a client chose.
+const prefixSize = 36
+
+// restoreSpaces undoes a web page's no-break spaces, which stand for all of a
+// line's spaces or for those in a run.
+func restoreSpaces(s string) string {
+	const noBreak = "\u00a0"
+	prefix := s[:min(len(s), prefixSize)]
+	switch {
+	case !strings.Contains(prefix, noBreak):
+		return s
+	case !strings.Contains(s, " "):
+		return strings.ReplaceAll(s, noBreak, " ")
+	}
+	return strings.NewReplacer(noBreak+" ", "  ", " "+noBreak, "  ").Replace(prefix) + s[len(prefix):]
 }
 
 // stripColours removes the control sequences that colour text or erase a line.

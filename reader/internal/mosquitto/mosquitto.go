@@ -23,7 +23,7 @@ var Format = source.Format{
 }
 
 var grammar = brokerlog.Grammar{
-	Follows:    func(text string) bool { return text != "" && text[0] == ':' },
+	Follows:    func(text string) bool { return text != "" && text[0] == ':' && !strings.HasPrefix(text, ":\u00a0") },
 	Recognises: func(l *brokerlog.Line) bool { return peek(l).Type != 0 },
 	Starts:     starts,
 	Alone:      true,

@@ -1,0 +1,45 @@
+package brokerlog
+
+import (
+	"testing"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+func TestScrub(t *testing.T) {
+	for text, want := range map[string]string{
+		"Opening ipv4 listen socket on port 1883.": "Opening ipv4 listen socket on port 1883.",
+		"login u PASSWD=hunter2":                   "login u PASSW",
+		`reply {"access_token":"hunter2"}`:         `reply {"access_token`,
+		"dial postgres://u:hunter2@db/x":           "dial postgres://",
+		"header Authorization: Basic aA==":         "header Authorization:",
+		"frame_error <<16,12,0,4>>":                "frame_error <<16,",
+	} {
+		if got := Scrub(text); got != want {
+			t.Errorf("Scrub(%q) = %q, want %q", text, got, want)
+		}
+	}
+	for _, word := range secretWords {
+		if got := Scrub("x " + word + " hunter2"); len(got) > len("x "+word) {
+			t.Errorf("%q is not seen: %q", word, got)
+		}
+	}
+}
+
+func TestCauseOf(t *testing.T) {
+	for reason, want := range map[string]tracefmt.Cause{
+		"Connection reset by peer.":                            tracefmt.CauseClientClosed,
+		"{shutdown,tcp_closed}":                                tracefmt.CauseClientClosed,
+		"{shutdown,discarded}":                                 tracefmt.CauseTakeover,
+		"Client was idle for too long.":                        tracefmt.CauseKeepAlive,
+		"not authorised.":                                      tracefmt.CauseNotAuthorized,
+		"oversize packet.":                                     tracefmt.CauseTooLarge,
+		"The QoS 0 memory limit exceeded, size: 1,024 bytes":   tracefmt.CauseQueueFull,
+		"Maximum packet size exceeded, size: 9 bytes, max: 8.": tracefmt.CauseTooLarge,
+		"Internal error.":                                      tracefmt.CauseUnknown,
+	} {
+		if got := CauseOf(reason, tracefmt.CauseUnknown); got != want {
+			t.Errorf("CauseOf(%q) = %v, want %v", reason, got, want)
+		}
+	}
+}
