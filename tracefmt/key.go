@@ -146,6 +146,7 @@ var keySpecs = [256]keySpec{
 	KeySuccesses:     {name: "successes"},
 	KeyFailures:      {name: "failures"},
 	KeyEndStamped:    {name: "end_stamped", shape: ShapeBool},
+	KeyBatchIndex:    {name: "batch_index"},
 }
 
 // String returns the key's name in text, JSON and exports.

@@ -25,6 +25,7 @@ const (
 	KeySuccesses     // a Verdict's count of attempts that succeeded
 	KeyFailures      // a Verdict's count of attempts that failed
 	KeyEndStamped    // a Send's time is that of its end, so it began KeyCost earlier
+	KeyBatchIndex    // a message's place in its KeyBatch, from 0
 )
 
 // MessageID returns the KeyMessageID of a record, or "".

@@ -56,4 +56,9 @@ type Options struct {
 	Zone *time.Location
 	// NoPayload asks for payloads to be left out, keeping their size.
 	NoPayload bool
+	// MessageID names the message of a JCQ response or a queryMsgTraceById table,
+	// neither of which says which one it is about.
+	MessageID string
+	// CostUnit is the unit of a JCQ consumer's costTime. Zero means milliseconds.
+	CostUnit time.Duration
 }

@@ -1,0 +1,150 @@
+package rocketmq
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/msgtrace/msgtrace/internal/view"
+	"github.com/msgtrace/msgtrace/reader/internal/source"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Dump is messages as Java prints them, one to a line: the output of mqadmin
+// printMsg, printMsgByQueue and consumeMessage, or an application's log.
+var Dump = &source.Format{
+	Source: describe("rocketmq-dump", tracefmt.Line, time.Millisecond),
+	Detect: func(head []byte, _ string) bool {
+		_, rest, found := bytes.Cut(head, []byte(dumpTopic))
+		return found && bytes.Contains(rest, []byte(dumpProperties))
+	},
+	Read: func(files iter.Seq[source.File], _ source.Options, out *source.Sink) error {
+		return source.Lines{Parse: parseDump}.Read(files, out)
+	},
+}
+
+// Landmarks in a printed message.
+const (
+	dumpHeader     = "MessageExt ["
+	dumpTopic      = "Message{topic='"
+	dumpProperties = ", properties={"
+	dumpBody       = "}, body="
+)
+
+func parseDump(c *source.Chunk) {
+	p := parser{out: c.Output, file: c.File}
+	var body []byte
+	for line, ok := c.Next(); ok; line, ok = c.Next() {
+		p.at = c.Line
+		// A list of messages is printed on one line.
+		for first := true; ; first = false {
+			header, rest, found := strings.Cut(line, dumpTopic)
+			if !found {
+				if first && strings.Contains(line, dumpHeader) {
+					c.Unread(errDumpLine)
+				}
+				break
+			}
+			if body, line, ok = p.printed(header, rest, body[:0]); !ok {
+				c.Unread(errDumpLine)
+				break
+			}
+		}
+	}
+}
+
+var errDumpLine = fmt.Errorf("%w printed message: its line is cut, wrapped or altered", tracefmt.ErrCorrupt)
+
+// printed parses one message, given what comes before and after dumpTopic. It
+// reads the list of bytes, since the text after "BODY:" is often left out or mangled.
+func (p *parser) printed(header, text string, buf []byte) (body []byte, rest string, ok bool) {
+	topic, text, _ := strings.Cut(text, "'")
+	_, text, _ = strings.Cut(text, dumpProperties)
+	props, text, _ := strings.Cut(text, dumpBody)
+	if body, rest, ok = cutBytes(buf, text); !ok {
+		return body, "", false
+	}
+	p.host, _ = printedHost(printedField(header, " bornHost="))
+	if isTraceTopic(topic) || isTraceBody(view.String(body)) {
+		p.body(view.String(body))
+		return body, rest, true
+	}
+	if !strings.Contains(header, dumpHeader) {
+		return body, rest, true // not stored yet
+	}
+	number := func(name string) int64 {
+		n, err := strconv.ParseInt(printedField(header, name), 10, 64)
+		ok = ok && err == nil
+		return n
+	}
+	m := stored{
+		topic: topic, bornHost: p.host, size: int64(len(body)),
+		time: number(" storeTimestamp="), offset: number(" commitLogOffset="), retries: number(" reconsumeTimes="),
+		queue: number("queueId="), queueOffset: number(" queueOffset="),
+	}
+	_, m.storeHost = printedHost(printedField(header, " storeHost="))
+	for pair := range strings.SplitSeq(props, ", ") {
+		name, value, _ := strings.Cut(pair, "=")
+		m.set(name, value)
+	}
+	if ok {
+		p.stored(&m)
+	}
+	return body, rest, ok
+}
+
+func printedField(header, name string) string {
+	i := strings.LastIndex(header, name)
+	if i < 0 {
+		return ""
+	}
+	value, _, _ := strings.Cut(header[i+len(name):], ",")
+	return value
+}
+
+// printedHost reads a socket address, which older Java prints with no brackets
+// around IPv6, and spells it as a commit log's is spelled.
+func printedHost(s string) (host, hostPort string) {
+	s = s[strings.IndexByte(s, '/')+1:]
+	colon := strings.LastIndexByte(s, ':')
+	if colon < 0 {
+		return "", ""
+	}
+	addr, err := netip.ParseAddr(strings.Trim(s[:colon], "[]"))
+	if err != nil || addr.Is4() {
+		return s[:colon], s
+	}
+	return addr.String(), "[" + addr.String() + "]" + s[colon:]
+}
+
+// cutBytes appends the signed bytes of a list such as "[80, -17]".
+func cutBytes(dst []byte, s string) (body []byte, rest string, ok bool) {
+	if rest, ok := strings.CutPrefix(s, "null"); ok {
+		return dst, rest, true
+	}
+	if !strings.HasPrefix(s, "[") {
+		return dst, "", false
+	}
+	n, sign, digits := 0, 1, 0
+	for i := 1; i < len(s); i++ {
+		switch c := s[i]; {
+		case c-'0' <= 9 && digits < 3:
+			n, digits = n*10+int(c-'0'), digits+1
+		case c == ',' && digits > 0 && n <= 128:
+			dst = append(dst, byte(sign*n))
+			n, sign, digits = 0, 1, 0
+		case c == ' ' && digits == 0:
+		case c == '-' && digits == 0:
+			sign = -1
+		case c == ']' && digits > 0:
+			return append(dst, byte(sign*n)), s[i+1:], n <= 128
+		default:
+			return dst, s[i+1:], c == ']' && i == 1
+		}
+	}
+	return dst, "", false
+}
