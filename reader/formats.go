@@ -3,8 +3,10 @@ package reader
 import (
 	"github.com/msgtrace/msgtrace/reader/internal/emqx"
 	"github.com/msgtrace/msgtrace/reader/internal/hivemqlog"
+	"github.com/msgtrace/msgtrace/reader/internal/jcq"
 	"github.com/msgtrace/msgtrace/reader/internal/mosquitto"
 	"github.com/msgtrace/msgtrace/reader/internal/own"
+	"github.com/msgtrace/msgtrace/reader/internal/rocketmq"
 	"github.com/msgtrace/msgtrace/reader/internal/source"
 )
 
@@ -15,4 +17,10 @@ var formats = []*source.Format{
 	&hivemqlog.Events,
 	&emqx.Format,
 	&mosquitto.Format,
+	rocketmq.CommitLog,
+	rocketmq.Dump,
+	rocketmq.Bodies,
+	rocketmq.Table,
+	rocketmq.Dashboard,
+	jcq.Format,
 }

@@ -21,6 +21,12 @@ type Options struct {
 	Zone *time.Location
 	// NoPayload leaves payloads out, and keeps their sizes.
 	NoPayload bool
+	// MessageID names the message of a JCQ response or a queryMsgTraceById table,
+	// neither of which says which one it is about. The default is the file's name.
+	MessageID string
+	// JCQCostUnit is the unit of a JCQ consumer's costTime, on which the vendor's
+	// documents disagree. The default is milliseconds.
+	JCQCostUnit time.Duration
 	// Report is told of each damaged place and each file passed over, and
 	// reading goes on. If it is nil, the last stream to end returns the first
 	// damage in place of io.EOF, so that all readable events come before it.
@@ -37,7 +43,7 @@ type Options struct {
 }
 
 func (o *Options) forParsers() source.Options {
-	return source.Options{Zone: cmp.Or(o.Zone, time.UTC), NoPayload: o.NoPayload}
+	return source.Options{Zone: cmp.Or(o.Zone, time.UTC), NoPayload: o.NoPayload, MessageID: o.MessageID, CostUnit: o.JCQCostUnit}
 }
 
 // Open finds the traces in the inputs and returns their streams, in the order
