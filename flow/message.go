@@ -1,0 +1,177 @@
+package flow
+
+import (
+	"slices"
+	"time"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Message is the life of one RocketMQ or JCQ message. It and all that it refers
+// to are overwritten by the next one.
+type Message struct {
+	ID, Topic, Tags string
+	Keys            string // separated by spaces
+	Kind            tracefmt.MessageKind
+	// Sent is when the first send began, or NoTime if none was traced.
+	Sent tracefmt.Time
+	// First is the earliest time of any record.
+	First tracefmt.Time
+	// Delay is for how long a delayed message was meant to be held back, or 0 if
+	// that is unknown.
+	Delay       time.Duration
+	Transaction TransactionOutcome
+	Checked     bool // the broker had to ask how the transaction ended
+	Recalled    bool
+
+	Sends  []Send
+	Groups []Consumption // by name
+	// Events are the records, without copies and in no set order. Each has the
+	// message's topic, tags and keys.
+	Events []*tracefmt.Event
+}
+
+// Delayed reports whether the producer asked for the message to be held back.
+func (m *Message) Delayed() bool { return m.Kind == tracefmt.MessageDelayed }
+
+// Send is one call of a producer. A message has several only if the producer
+// tried again after a send that was stored but not confirmed.
+type Send struct {
+	*tracefmt.Event
+	Start   tracefmt.Time
+	Cost    time.Duration // of the whole batch; valid if HasCost
+	HasCost bool
+	Status  tracefmt.Status
+	// Batch is how many messages the call carried, or 0 for one alone, and
+	// BatchIndex is this message's place among them.
+	Batch, BatchIndex int
+}
+
+// Consumption is what one consumer group made of a message.
+type Consumption struct {
+	// Group is "" for results whose group was not traced.
+	Group  string
+	Status MessageStatus
+	// Inferred means that Status was concluded, and that no record states it.
+	Inferred bool
+	Attempts []Attempt // oldest first
+	// DeadLetter is the record that proves a dead letter, or nil.
+	DeadLetter *tracefmt.Event
+
+	verdict    tracefmt.Status
+	hasVerdict bool
+	sentBack   bool // the broker stored a copy for a retry
+}
+
+// Attempt is one delivery to a consumer's listener. Either of its records may be missing.
+type Attempt struct {
+	Consume, Result *tracefmt.Event
+	Client          string
+	Start           tracefmt.Time // NoTime without a Consume
+	Retry           int           // how many came before it, by the broker's count; -1 if unknown
+	Cost            time.Duration // as the client wrote it; valid if HasCost
+	HasCost         bool
+	Status          tracefmt.Status // StatusUnknown without a Result
+	Return          tracefmt.Return
+}
+
+// Record returns the attempt's first record.
+func (a *Attempt) Record() *tracefmt.Event {
+	if a.Consume != nil {
+		return a.Consume
+	}
+	return a.Result
+}
+
+// Began returns Start or, failing that, the time of the Result less its cost.
+func (a *Attempt) Began() tracefmt.Time {
+	if a.Start.Known() || a.Result == nil {
+		return a.Start
+	}
+	return a.Result.Time.Add(-a.Cost)
+}
+
+// Failed reports whether the attempt is known to have failed or timed out.
+func (a *Attempt) Failed() bool {
+	return a.Status == tracefmt.StatusFailed || a.Status == tracefmt.StatusTimedOut
+}
+
+// FirstDelivery returns the time from m's send to the group's first attempt. It
+// spans two clocks, and so can be negative.
+func (c *Consumption) FirstDelivery(m *Message) (time.Duration, bool) {
+	for i := range c.Attempts {
+		if a := &c.Attempts[i]; a.Start.Known() {
+			return a.Start.Since(m.Sent)
+		}
+	}
+	return 0, false
+}
+
+// EndToEnd returns the time from m's send to the end of the group's first
+// successful attempt, any delay included. It too can be negative.
+func (c *Consumption) EndToEnd(m *Message) (time.Duration, bool) {
+	for i := range c.Attempts {
+		if a := &c.Attempts[i]; a.Status == tracefmt.StatusSuccess {
+			d, ok := a.Start.Add(a.Cost).Since(m.Sent)
+			return d, ok && a.HasCost
+		}
+	}
+	return 0, false
+}
+
+// NetEndToEnd is EndToEnd less the intended delay, if that is known.
+func (c *Consumption) NetEndToEnd(m *Message) (time.Duration, bool) {
+	d, ok := c.EndToEnd(m)
+	return d - m.Delay, ok && (m.Delay > 0 || !m.Delayed())
+}
+
+// MessageStatus is where a message stands with one group: the first of these that holds.
+type MessageStatus uint8
+
+// The statuses.
+const (
+	MessageSuccess        MessageStatus = iota // some attempt succeeded
+	MessageDeadLetter                          // its retries are used up
+	MessageUnobserved                          // the trace cannot show the answer
+	MessageTimedOut                            // the last attempt has had no result for too long
+	MessageInFlight                            // the last attempt has no result yet
+	MessageRetrying                            // only failures so far
+	MessageNotDeliverable                      // never stored, recalled, or not committed
+	MessageScheduled                           // delayed, and not known to be due
+	MessageFiltered                            // the group takes other tags of the topic, but never this one
+	MessageUnconsumed                          // no attempt, though the group consumes the topic
+
+	// MessageStatuses is the number of statuses.
+	MessageStatuses
+)
+
+var messageStatusNames = [MessageStatuses]string{
+	"success", "dead_letter", "unobserved", "timed_out", "in_flight",
+	"retrying", "not_deliverable", "scheduled", "filtered", "unconsumed",
+}
+
+// String returns the status's name in tables and JSON.
+func (s MessageStatus) String() string { return messageStatusNames[s] }
+
+// ParseMessageStatus is the inverse of MessageStatus.String.
+func ParseMessageStatus(name string) (MessageStatus, bool) {
+	i := slices.Index(messageStatusNames[:], name)
+	return MessageStatus(max(i, 0)), i >= 0
+}
+
+// TransactionOutcome is how a message's transaction ended.
+type TransactionOutcome uint8
+
+// The outcomes. Where records disagree, the later one in this list holds.
+const (
+	NoTransaction         TransactionOutcome = iota
+	TransactionUndecided                     // no commit or rollback was traced
+	TransactionDiscarded                     // the broker gave up asking
+	TransactionRolledBack                    // the producer withdrew the message
+	TransactionCommitted                     // stated, or shown by a delivery
+)
+
+// String returns the outcome's name in tables and JSON, which is "" for NoTransaction.
+func (o TransactionOutcome) String() string {
+	return [...]string{"", "undecided", "discarded", "rolled_back", "committed"}[o]
+}

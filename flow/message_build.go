@@ -1,0 +1,248 @@
+package flow
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/msgtrace/msgtrace/internal/records"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// messageBuilder turns the records of each message into a Message, reusing its memory.
+type messageBuilder struct {
+	opts    MessageOptions
+	survey  *survey
+	sources []tracefmt.Source
+
+	m         Message
+	consumers []*records.Record
+	attempts  []Attempt
+	held      tracefmt.Time // when the broker began to hold the message back
+	released  tracefmt.Time // when it was first stored for consumers to take
+	stored    bool          // some record shows that a broker has it
+	taken     bool          // some group is seen to have got it
+}
+
+func (b *messageBuilder) build(src *records.Message) *Message {
+	src.Complete()
+	m := &b.m
+	*m = Message{
+		ID: src.ID, Topic: src.Topic, Tags: src.Tags, Keys: src.Keys, Sent: tracefmt.NoTime, First: firstTime(src),
+		Sends: m.Sends[:0], Groups: m.Groups[:0], Events: m.Events[:0],
+	}
+	b.consumers, b.held, b.released, b.stored, b.taken = b.consumers[:0], tracefmt.NoTime, tracefmt.NoTime, false, false
+	for _, r := range src.Records {
+		if int(r.Source) < len(b.sources) {
+			r.Node = b.sources[r.Source].Node
+		}
+		m.Events = append(m.Events, r.Event)
+		if isConsumers(r) {
+			b.consumers, b.taken = append(b.consumers, r), b.taken || r.Type != tracefmt.Verdict
+		} else {
+			b.produced(r)
+		}
+	}
+	if m.Transaction != NoTransaction && (b.taken || b.released.Known()) {
+		m.Transaction = TransactionCommitted
+	}
+	// A delay level stands for its default length, which the broker may have set shorter.
+	if hold, ok := b.released.Since(b.held); ok && hold >= 0 && hold < m.Delay {
+		m.Delay = hold
+	}
+	b.consumed()
+	b.absent(src)
+	return m
+}
+
+// produced takes a record of the producer or the broker.
+func (b *messageBuilder) produced(r *records.Record) {
+	m := &b.m
+	switch r.Type {
+	case tracefmt.Send:
+		s := Send{Event: r.Event, Start: r.Time, Cost: r.Cost, HasCost: r.HasCost, Status: r.Status, Batch: r.Batch, BatchIndex: r.BatchIndex}
+		if r.EndStamped {
+			s.Start = r.Time.Add(-r.Cost)
+		}
+		m.Sends, m.Sent = append(m.Sends, s), earlier(m.Sent, s.Start)
+		m.Kind, m.Delay = cmp.Or(m.Kind, r.Kind), max(m.Delay, r.Delay)
+		b.stored = b.stored || r.Status != tracefmt.StatusFailed
+	case tracefmt.Transaction:
+		m.Kind, m.Checked = tracefmt.MessageHalf, m.Checked || r.Check
+		switch r.Status {
+		case tracefmt.StatusCommit:
+			m.Transaction = TransactionCommitted
+		case tracefmt.StatusRollback:
+			m.Transaction = max(m.Transaction, TransactionRolledBack)
+		}
+	case tracefmt.Recall:
+		m.Recalled = m.Recalled || r.Status == tracefmt.StatusSuccess
+	case tracefmt.Stored:
+		b.stored = true
+		switch r.Store {
+		case tracefmt.StoreTopic:
+			b.released = earlier(b.released, r.Time)
+		case tracefmt.StoreDelayed:
+			m.Kind, m.Delay, b.held = tracefmt.MessageDelayed, max(m.Delay, r.Delay), earlier(b.held, r.Time)
+		case tracefmt.StoreHalf:
+			m.Kind = tracefmt.MessageHalf
+		case tracefmt.StoreDiscarded:
+			m.Kind, m.Transaction = tracefmt.MessageHalf, max(m.Transaction, TransactionDiscarded)
+		}
+	}
+	if m.Kind == tracefmt.MessageHalf {
+		m.Transaction = max(m.Transaction, TransactionUndecided)
+	}
+}
+
+// consumed adds the groups that have records.
+func (b *messageBuilder) consumed() {
+	slices.SortStableFunc(b.consumers, func(x, y *records.Record) int { return strings.Compare(x.Group, y.Group) })
+	b.attempts = slices.Grow(b.attempts[:0], len(b.consumers))
+	for rest := b.consumers; len(rest) > 0; {
+		c, first := Consumption{Group: rest[0].Group}, len(b.attempts)
+		for ; len(rest) > 0 && rest[0].Group == c.Group; rest = rest[1:] {
+			b.add(&c, rest[0])
+		}
+		if c.Attempts = slices.Clip(b.attempts[first:]); len(c.Attempts) > 1 {
+			slices.SortStableFunc(c.Attempts, func(x, y Attempt) int {
+				return cmp.Or(cmp.Compare(x.Began(), y.Began()), cmp.Compare(x.Retry, y.Retry))
+			})
+		}
+		c.Status, c.Inferred = b.status(&c)
+		b.m.Groups = append(b.m.Groups, c)
+	}
+}
+
+// verdictRank says which of two verdicts, fetched at different times, is the later.
+var verdictRank = [256]uint8{
+	tracefmt.StatusUnconsumed: 1, tracefmt.StatusRetrying: 2, tracefmt.StatusFailed: 3, tracefmt.StatusSuccess: 4,
+}
+
+func (b *messageBuilder) add(c *Consumption, r *records.Record) {
+	switch {
+	case r.Type == tracefmt.Verdict:
+		if c.hasVerdict = true; verdictRank[r.Status] > verdictRank[c.verdict] {
+			c.verdict = r.Status
+		}
+		if r.Status == tracefmt.StatusFailed {
+			c.DeadLetter = r.Event
+		}
+	case r.Type == tracefmt.Stored && r.Store == tracefmt.StoreDeadLetter:
+		c.DeadLetter = r.Event
+	case r.Type == tracefmt.Stored:
+		c.sentBack = true
+	case r.Type == tracefmt.Consume:
+		b.attempts = append(b.attempts, attemptOf(r, r.Partner))
+	case r.Partner == nil:
+		b.attempts = append(b.attempts, attemptOf(nil, r))
+	}
+}
+
+func attemptOf(begin, end *records.Record) Attempt {
+	a := Attempt{Start: tracefmt.NoTime, Retry: -1}
+	if begin != nil {
+		a.Consume, a.Client, a.Start, a.Retry = begin.Event, begin.Client, begin.Time, begin.Retry
+	}
+	if end != nil {
+		a.Result, a.Client = end.Event, cmp.Or(a.Client, end.Client)
+		a.Cost, a.HasCost, a.Status, a.Return = end.Cost, end.HasCost, end.Status, end.Return
+	}
+	return a
+}
+
+// status judges a group that has records.
+func (b *messageBuilder) status(c *Consumption) (status MessageStatus, inferred bool) {
+	var last *Attempt
+	for i := range c.Attempts {
+		if last = &c.Attempts[i]; last.Status == tracefmt.StatusSuccess {
+			return MessageSuccess, false
+		}
+	}
+	switch {
+	case c.verdict == tracefmt.StatusSuccess:
+		return MessageSuccess, false
+	case c.DeadLetter != nil:
+		return MessageDeadLetter, false
+	case last != nil && last.Failed() && b.opts.MaxAttempts > 0 && !c.hasVerdict &&
+		cmp.Or(last.Retry+1, len(c.Attempts)) >= b.opts.MaxAttempts:
+		return MessageDeadLetter, true
+	case !b.observed(c, last):
+		return MessageUnobserved, false
+	case last == nil && (c.sentBack || c.verdict == tracefmt.StatusRetrying):
+		return MessageRetrying, false
+	case last == nil:
+		return b.undelivered(), false
+	case last.Status == tracefmt.StatusTimedOut:
+		return MessageTimedOut, false
+	case last.Status == tracefmt.StatusFailed || c.verdict == tracefmt.StatusRetrying:
+		return MessageRetrying, false
+	}
+	if age, ok := b.survey.end.Since(last.Start); ok && age >= b.opts.ConsumeTimeout {
+		return MessageTimedOut, false
+	}
+	return MessageInFlight, false
+}
+
+// observed reports whether the trace would hold a success of the group, had there been one.
+func (b *messageBuilder) observed(c *Consumption, last *Attempt) bool {
+	if c.hasVerdict {
+		return c.verdict != tracefmt.StatusUnknown
+	}
+	if last != nil && b.lost(last.Began()) {
+		return false
+	}
+	facts := b.survey.groups[c.Group]
+	return facts == nil || facts.results || b.survey.allResults && facts.attempts
+}
+
+// lost reports whether records after t may have fallen into a gap.
+func (b *messageBuilder) lost(t tracefmt.Time) bool {
+	return b.survey.lostUntil.Known() && t <= b.survey.lostUntil
+}
+
+// undelivered is the status of a group that made no attempt, as far as the message itself explains it.
+func (b *messageBuilder) undelivered() MessageStatus {
+	m := &b.m
+	switch {
+	case b.taken:
+	case !b.stored && len(m.Sends) > 0, m.Recalled, m.Transaction != NoTransaction && m.Transaction != TransactionCommitted:
+		return MessageNotDeliverable
+	case m.Delayed() && !b.released.Known() && (m.Delay == 0 || m.First.Add(m.Delay) > b.survey.end):
+		return MessageScheduled
+	}
+	return MessageUnconsumed
+}
+
+// absent adds the groups that consume the topic but have no record of this message.
+func (b *messageBuilder) absent(src *records.Message) {
+	m := &b.m
+	topic := b.survey.topics[m.Topic]
+	if topic == nil || hasVerdict(src) {
+		return
+	}
+	present := len(m.Groups)
+	// A result that names no group may be that of any.
+	unsure := present > 0 && m.Groups[0].Group == "" || b.survey.someClients || b.lost(m.First)
+	for _, t := range topic.takers {
+		if _, found := slices.BinarySearchFunc(m.Groups[:present], t.name, compareGroup); found {
+			continue
+		}
+		c := Consumption{Group: t.name, Status: b.undelivered()}
+		switch {
+		case !t.results:
+			c.Status = MessageUnobserved
+		case c.Status != MessageUnconsumed:
+		case topic.filters(t, src):
+			c.Status, c.Inferred = MessageFiltered, true
+		case unsure:
+			c.Status = MessageUnobserved
+		}
+		m.Groups = append(m.Groups, c)
+	}
+	if len(m.Groups) > present {
+		slices.SortFunc(m.Groups, func(x, y Consumption) int { return compareGroup(x, y.Group) })
+	}
+}
+
+func compareGroup(c Consumption, name string) int { return strings.Compare(c.Group, name) }

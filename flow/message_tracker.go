@@ -1,0 +1,154 @@
+package flow
+
+import (
+	"cmp"
+	"iter"
+	"time"
+
+	"github.com/msgtrace/msgtrace/internal/records"
+	"github.com/msgtrace/msgtrace/internal/spill"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// DefaultConsumeTimeout is that of RocketMQ's push consumer.
+const DefaultConsumeTimeout = 15 * time.Minute
+
+// MessageOptions are the choices for following messages. The zero value is ready to use.
+type MessageOptions struct {
+	// ConsumeTimeout is how long an attempt may go without a result before it
+	// has timed out. Zero means DefaultConsumeTimeout.
+	ConsumeTimeout time.Duration
+	// MaxAttempts, unless zero, is one more than the groups' retry limit, which no
+	// trace records. A message that fails so often is inferred to be a dead letter.
+	MaxAttempts int
+	// ID, unless empty, looks up that message alone. That is quick, but it cannot
+	// tell of the groups that never took the message.
+	ID string
+	// InOrder yields messages by the time of their first record, at the cost of a second sort.
+	InOrder bool
+}
+
+// Messages reads all of src and yields each RocketMQ and JCQ message in it. It
+// narrows src and does not close it.
+func Messages(src tracefmt.Stream, opts MessageOptions) iter.Seq2[*Message, error] {
+	return func(yield func(*Message, error) bool) {
+		t := NewMessageTracker(opts)
+		defer t.Close()
+		tracefmt.Narrow(src, tracefmt.Need{RawRecords: true, NoPayload: true, MessageID: opts.ID})
+		for b, err := range tracefmt.Batches(src) {
+			if err == nil {
+				err = t.Add(b)
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+		}
+		t.Messages(src.Info())(yield)
+	}
+}
+
+// MessageTracker is [Messages] for a caller that reads the stream itself.
+//
+// No message is ever finished, since a retry can come hours later, and its
+// records can be anywhere in the input. So the tracker keeps them all, on disk
+// once they are many, and tells nothing until the input has ended.
+type MessageTracker struct {
+	opts   MessageOptions
+	set    records.Set
+	survey survey
+}
+
+// NewMessageTracker returns an empty tracker, which must be closed.
+func NewMessageTracker(opts MessageOptions) *MessageTracker {
+	opts.ConsumeTimeout = cmp.Or(opts.ConsumeTimeout, DefaultConsumeTimeout)
+	return &MessageTracker{opts: opts, survey: newSurvey()}
+}
+
+// Add takes the records of b, in any order, and ignores its MQTT events.
+func (t *MessageTracker) Add(b *tracefmt.Batch) error {
+	var e tracefmt.Event
+	for i, h := range b.Head {
+		switch {
+		case h.Type == tracefmt.Gap:
+			b.Event(i, &e)
+			t.survey.gap(&e)
+		case h.Type.IsRecord() && (t.opts.ID == "" || b.AttrsAt(i).MessageID() == t.opts.ID):
+			b.Event(i, &e)
+			if err := t.set.Add(&e); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Messages yields every message, given the stream's final Info. The order depends
+// only on the messages' ids, unless InOrder is set. It may be ranged over again.
+func (t *MessageTracker) Messages(info tracefmt.Info) iter.Seq2[*Message, error] {
+	return func(yield func(*Message, error) bool) {
+		var byTime spill.Sorter
+		defer byTime.Close()
+		// A status depends on what the group does with other messages, so all are read twice.
+		if err := t.prepare(info, &byTime); err != nil {
+			yield(nil, err)
+			return
+		}
+		all := t.set.Messages()
+		if t.opts.InOrder {
+			all = records.Messages(&byTime)
+		}
+		b := messageBuilder{opts: t.opts, survey: &t.survey, sources: info.Sources}
+		for m, err := range all {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(b.build(m), nil) {
+				return
+			}
+		}
+	}
+}
+
+func (t *MessageTracker) prepare(info tracefmt.Info, byTime *spill.Sorter) error {
+	t.survey.begin(info.Sources, t.opts.ID != "")
+	for m, err := range t.set.Messages() {
+		if err != nil {
+			return err
+		}
+		t.survey.add(m)
+		if !t.opts.InOrder {
+			continue
+		}
+		key := spill.TimeKey(firstTime(m))
+		for _, r := range m.Records {
+			if err := byTime.Add(key, r.Event); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// End returns the time at which the records end. It is known once Messages has yielded.
+func (t *MessageTracker) End() tracefmt.Time { return t.survey.end }
+
+// Close frees the tracker's memory and temporary file.
+func (t *MessageTracker) Close() error { return t.set.Close() }
+
+func firstTime(m *records.Message) tracefmt.Time {
+	first := tracefmt.NoTime
+	for _, r := range m.Records {
+		first = earlier(first, r.Time)
+	}
+	return first
+}
+
+// earlier is min for times that may be unknown.
+func earlier(a, b tracefmt.Time) tracefmt.Time {
+	if !a.Known() || b.Known() && b < a {
+		return b
+	}
+	return a
+}
