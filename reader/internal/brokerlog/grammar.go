@@ -95,7 +95,9 @@ func (g *Grammar) Find(head []byte, match func(*Line) bool) *Line {
 	var l Line
 	s := g.splitter(time.UTC)
 	for raw := range strings.Lines(view.String(head)) {
-		if s.split(strings.TrimRight(raw, "\r\n"), &l); match(&l) {
+		raw = strings.TrimRight(raw, "\r\n")
+		// Lines that end in a carriage return alone would be misread as one.
+		if s.split(raw, &l); match(&l) && !strings.Contains(raw, "\r") {
 			return &l
 		}
 	}

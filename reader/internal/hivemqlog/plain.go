@@ -114,9 +114,10 @@ func roleInPayload(line string, starts bool) brokerlog.Role {
 
 // publish reads "<id>' for topic '<topic>': <fields>".
 func (p *parser) publish(text string, e *tracefmt.Event) bool {
-	text, _ = p.Gather(text, qosAt(text) >= 0, func(line string, starts bool) brokerlog.Role {
-		// Verbose fields can span lines too.
-		if !starts && !looksWhole(text) && looksWhole(line) && qosAt(text) >= 0 {
+	closed := qosAt(text) >= 0
+	inFields := closed && !looksWhole(text) // verbose fields can span lines too
+	text, _ = p.Gather(text, closed, func(line string, starts bool) brokerlog.Role {
+		if inFields && !starts && looksWhole(line) {
 			return brokerlog.Closes
 		}
 		return roleInPayload(line, starts)
@@ -136,10 +137,11 @@ func (p *parser) message(text, end string, e *tracefmt.Event) bool {
 	if at < 0 {
 		return false
 	}
-	c := brokerlog.Cursor{Rest: text[:at]}
+	before := strings.TrimRight(text[:at], " ")
+	c := brokerlog.Cursor{Rest: before}
 	for c.Until(end); !c.Bad; c.Until(end) {
-		if p.payload(strings.Trim(c.Rest, " "), e) {
-			e.Topic, c.Rest = text[:at-len(c.Rest)-len(end)], brokerlog.TrimEnd(text[at:])
+		if p.payload(strings.TrimLeft(c.Rest, " "), e) {
+			e.Topic, c.Rest = before[:len(before)-len(c.Rest)-len(end)], brokerlog.TrimEnd(text[at:])
 			return readFields(&c, e)
 		}
 	}

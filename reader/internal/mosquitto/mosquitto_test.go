@@ -240,6 +240,7 @@ func TestOtherLogsAreNotDetected(t *testing.T) {
 		"Received PUBACK from client 'a': Reason Code: 'SUCCESS'",
 		"Client a received PUBACK (Mid: 1, RC:0)",
 		"1709630042: hello",
+		"1709630042: Received PINGREQ from a\r1709630042: Sending PINGRESP to a\r",
 	} {
 		if Format.Detect([]byte(text), "") {
 			t.Errorf("detected %q", text)

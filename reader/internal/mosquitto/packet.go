@@ -183,19 +183,13 @@ func readConnectFields(c *brokerlog.Cursor, e *tracefmt.Event) bool {
 	clean := c.Number(1)
 	c.Want(", k")
 	keepAlive := c.Number(brokerlog.MaxID)
-	if c.Bad || !strings.HasSuffix(c.Rest, ").") {
+	hasUser := c.Take(", u")
+	user, ok := strings.CutSuffix(c.Rest, ").")
+	if c.Bad || !ok || !hasUser && user != "" {
 		return false
 	}
-	var user string
-	if c.Take(", u'") {
-		user = c.UntilLast("').")
-	} else if c.Take(", u") {
-		user = c.UntilLast(").")
-	} else {
-		c.Want(").")
-	}
-	if !c.Done() {
-		return false
+	if len(user) >= 2 && user[0] == '\'' && user[len(user)-1] == '\'' { // from 1.4 on
+		user = user[1 : len(user)-1]
 	}
 	if versions[protocol] != 0 {
 		e.Attrs = e.Attrs.AddNum(tracefmt.KeyVersion, versions[protocol])
