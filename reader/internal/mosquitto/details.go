@@ -17,11 +17,20 @@ type details struct {
 }
 
 func (p *parser) addOrHold(e *tracefmt.Event) {
-	if e.Dir == tracefmt.In && (e.Type == tracefmt.Connect || e.Type == tracefmt.Subscribe || e.Type == tracefmt.Unsubscribe) {
+	if e.Type == tracefmt.Connect || e.Dir == tracefmt.In && (e.Type == tracefmt.Subscribe || e.Type == tracefmt.Unsubscribe) {
 		p.held, *e = *e, p.held
 		return
 	}
 	p.Add(e)
+}
+
+// nameBridge gives a bridge's CONNECT, which is logged under its id at the far
+// end, the local id that its CONNACK and all its other packets have.
+func (p *parser) nameBridge(next *tracefmt.Event) {
+	connecting := p.held.Type == tracefmt.Connect && p.held.Dir == tracefmt.Out
+	if connecting && next.Type == tracefmt.Connack && next.Dir == tracefmt.In && strings.HasSuffix(next.Client, p.held.Client) {
+		p.held.Client = next.Client
+	}
 }
 
 // release adds the held packet, and a Denied event for each refused filter.

@@ -127,6 +127,7 @@ func (p *parser) line() {
 		if odd {
 			p.Tell(errPrefix)
 		}
+		p.nameBridge(e)
 		if p.release(); p.Accept(e) {
 			p.relate(e, message)
 			p.addOrHold(e)

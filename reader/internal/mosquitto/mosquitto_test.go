@@ -143,7 +143,9 @@ const version2 = `
 = a in NOTE packet_id=8 cause=unknown_id text="Warning: Received PUBCOMP from a for an unknown packet identifier 8."
 1709630042: Bridge local.e sending SUBSCRIBE (Mid: 2, Topic: a/#, QoS: 1, Options: 0x0c)
 = local.e out SUBSCRIBE packet_id=2 topic=a/# bridge=true filter=a/# options=13
+1709630042: Bridge e sending CONNECT
 1709630042: Received CONNACK on connection local.e.
+= local.e out CONNECT bridge=true
 = local.e in CONNACK bridge=true
 1709630042: Sending AUTH to a (rc24, SCRAM)
 = a out AUTH reason_code=24 auth_method=SCRAM
