@@ -10,8 +10,10 @@ import (
 
 var errChanged = errors.New("the file was replaced or cut while it was being read")
 
-// descriptors lets any number of files be read with about maxOpen of them open.
+// descriptors lets any number of files be read with at most maxOpen of them open.
 type descriptors struct {
+	// busy has a token for each user, so that one who needs room finds an idle file.
+	busy   chan struct{}
 	mu     sync.Mutex
 	open   []*handle // oldest first
 	closed bool
@@ -52,6 +54,15 @@ func (h *handle) ReadAt(p []byte, off int64) (int, error) {
 }
 
 func (h *handle) acquire() (fs.File, error) {
+	h.pool.busy <- struct{}{}
+	f, err := h.use()
+	if err != nil {
+		<-h.pool.busy
+	}
+	return f, err
+}
+
+func (h *handle) use() (fs.File, error) {
 	d := h.pool
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -77,14 +88,12 @@ func (h *handle) release() {
 	h.pool.mu.Lock()
 	defer h.pool.mu.Unlock()
 	h.users--
+	<-h.pool.busy
 }
 
 func (d *descriptors) makeRoom() {
-	for len(d.open) >= maxOpen {
+	if len(d.open) == maxOpen {
 		i := slices.IndexFunc(d.open, func(h *handle) bool { return h.users == 0 })
-		if i < 0 {
-			return
-		}
 		d.open[i].file.Close()
 		d.open[i].file = nil
 		d.open = slices.Delete(d.open, i, i+1)

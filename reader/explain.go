@@ -2,6 +2,7 @@ package reader
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,17 @@ import (
 	"github.com/msgtrace/msgtrace/reader/internal/source"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
+
+// errUnknown is for a file that resembles nothing.
+var errUnknown = fmt.Errorf("%w", tracefmt.ErrFormat)
+
+// withHelp lists the known formats, for an input in which none was found.
+func withHelp(err error) error {
+	if !errors.Is(err, errUnknown) {
+		return err
+	}
+	return fmt.Errorf("%w (no record of %s in its first %d KiB)", err, strings.Join(families(), ", "), source.HeadSize>>10)
+}
 
 const exported = " is an output only; read the original, or a copy made with tracecat -o x.trace"
 
@@ -51,11 +63,7 @@ func explain(head []byte, whole bool) error {
 	if bytes.Count(text, []byte{'\r'}) > 1 && !bytes.Contains(text, []byte{'\n'}) {
 		return fmt.Errorf(`%w: its lines end in a carriage return alone; convert it with tr '\r' '\n'`, tracefmt.ErrFormat)
 	}
-	where := ""
-	if !whole {
-		where = fmt.Sprintf(" in its first %d KiB", source.HeadSize>>10)
-	}
-	return fmt.Errorf("%w (looked%s for %s)", tracefmt.ErrFormat, where, strings.Join(kinds(), ", "))
+	return errUnknown
 }
 
 // utf16Order returns "LE" or "BE" if head starts like ASCII text in UTF-16.
@@ -73,10 +81,10 @@ func utf16Order(head []byte) string {
 	return ""
 }
 
-func kinds() []string {
+func families() []string {
 	names := []string{"msgtrace"}
 	for _, format := range formats {
-		if kind := string(format.Source.Kind); !slices.Contains(names, kind) {
+		if kind, _, _ := strings.Cut(string(format.Source.Kind), "-"); !slices.Contains(names, kind) {
 			names = append(names, kind)
 		}
 	}

@@ -17,6 +17,7 @@ func TestNodeNames(t *testing.T) {
 		"hub.log.2024-03-05.3":            "hub",
 		"capture.pcap12":                  "capture",
 		"cap_00002_20240305143000.pcapng": "cap",
+		"hub-2.0.21.log":                  "hub-2.0.21",
 		"hub-2.log":                       "hub-2",
 		"mqtt.example.org.log":            "mqtt.example.org",
 		"192.0.2.1.log.1":                 "192.0.2.1",

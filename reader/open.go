@@ -58,6 +58,7 @@ func Open(ctx context.Context, opts Options, inputs ...Input) ([]tracefmt.Stream
 		return nil, fmt.Errorf("the list of inputs is %w", ErrEmpty)
 	}
 	s := &session{opts: opts, incomplete: map[string]bool{}}
+	s.descriptors.busy = make(chan struct{}, maxOpen)
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	streams, err := s.open(inputs)
 	if err != nil {

@@ -2,7 +2,6 @@ package reader
 
 import (
 	"cmp"
-	"net/netip"
 	"path"
 	"regexp"
 	"strconv"
@@ -30,9 +29,9 @@ var suffixes = sync.OnceValue(func() *regexp.Regexp {
 
 func rotationOf(name string) rotation {
 	r := rotation{stem: path.Base(name)}
-	for !endsInAddress(r.stem) {
+	for {
 		m := suffixes().FindStringSubmatch(r.stem)
-		if m == nil || len(m[0]) == len(r.stem) {
+		if m == nil || len(m[0]) == len(r.stem) || m[2] != "" && endsInDotted(strings.TrimSuffix(r.stem, m[0])) {
 			break
 		}
 		r.stem, r.date = strings.TrimSuffix(r.stem, m[0]), cmp.Or(m[1], r.date)
@@ -53,10 +52,12 @@ func plainName(name string) string {
 	return name
 }
 
-// endsInAddress keeps "10.0.0.1" and "emqx@10.0.0.2" from being read as rotations.
-func endsInAddress(name string) bool {
-	_, err := netip.ParseAddr(name[strings.LastIndexAny(name, "@_-")+1:])
-	return err == nil
+// endsInDotted reports whether name ends as "10.0.0" does, so that one more
+// number makes an address or a version, not a rotation.
+func endsInDotted(name string) bool {
+	const digits = "0123456789"
+	rest, ok := strings.CutSuffix(strings.TrimRight(name, digits), ".")
+	return ok && strings.TrimRight(rest, digits) != rest
 }
 
 // compare orders files as their names suggest. The one with no date is current.

@@ -56,7 +56,7 @@ func (w *walker) walk(inputs []Input) error {
 			err = fmt.Errorf("holds no traces: %w", cmp.Or(w.cause, ErrEmpty))
 		}
 		if err != nil {
-			return cmp.Or(w.ctx.Err(), located(in.name, err))
+			return cmp.Or(w.ctx.Err(), located(in.name, withHelp(err)))
 		}
 	}
 	return w.ctx.Err()
