@@ -1,0 +1,277 @@
+package capture
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/gopacket/gopacket/layers"
+
+	"github.com/msgtrace/msgtrace/fixtures"
+	"github.com/msgtrace/msgtrace/reader/internal/source"
+	"github.com/msgtrace/msgtrace/reader/internal/sourcetest"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+func sample(tb testing.TB, dir string) (*fixtures.Mosquitto, []byte) {
+	truth := fixtures.MosquittoTruth(dir)
+	data, err := os.ReadFile(truth.CapturePath)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return truth, data
+}
+
+func TestRealCaptures(t *testing.T) {
+	for _, dir := range fixtures.MosquittoDirs {
+		t.Run(dir, func(t *testing.T) {
+			truth, data := sample(t, dir)
+			res := parse(t, data)
+			packets := map[fixtures.Way]map[string]int{fixtures.ToBroker: {}, fixtures.FromBroker: {}}
+			var clients []string
+			publishes := map[string]bool{}
+			for i, e := range res.Events {
+				way := map[tracefmt.Direction]fixtures.Way{tracefmt.In: fixtures.ToBroker, tracefmt.Out: fixtures.FromBroker}[e.Dir]
+				if e.Type.IsPacket() {
+					packets[way][e.Type.String()]++
+				}
+				if e.Type == tracefmt.Publish {
+					publishes[fmt.Sprint(e.Client, way, e.PacketID, e.Topic, e.Pos.At())] = true
+				}
+				if e.Type == tracefmt.Gap && truth.Facts.PacketsLost == 0 && truth.Facts.RealClients == nil {
+					t.Errorf("a gap at frame %d", e.Pos.At())
+				}
+				if i > 0 && e.Time < res.Events[i-1].Time {
+					t.Errorf("time goes back at frame %d", e.Pos.At())
+				}
+				clients = append(clients, e.Client)
+			}
+			slices.Sort(clients)
+			if diff := cmp.Diff(truth.Packets, packets) + cmp.Diff(truth.Clients, slices.Compact(clients)); diff != "" {
+				t.Error(diff)
+			}
+			for _, f := range truth.AllFlows {
+				if !publishes[fmt.Sprint(f.Client, f.Direction, f.PacketID, f.Topic, f.FirstFrame)] {
+					t.Errorf("no PUBLISH for %+v", f)
+				}
+			}
+			if len(res.Sources) != 1 || res.Sources[0].Unread != 0 || res.Sources[0].Resolution > time.Microsecond || res.Sources[0].Resolution == 0 {
+				t.Errorf("sources %+v, problems %v", res.Sources, res.Problems)
+			}
+		})
+	}
+}
+
+const exchangeEvents = "in CONNECT, out CONNACK, in PUBLISH 1 a/b, out PUBACK 1, in DISCONNECT, CLOSED disconnect"
+
+func exchange(client, server string) *wire {
+	var w wire
+	c, s := w.session("one", client, server)
+	c.stream(publish(1, "a/b", "payload"), 9)
+	s.send(puback(1))
+	c.send(disconnect)
+	s.segment(flagFIN|flagACK, nil)
+	c.segment(flagFIN|flagACK, nil)
+	return &w
+}
+
+func TestLinkTypes(t *testing.T) {
+	for etherType, w := range map[int]*wire{
+		etherIPv4: exchange("10.0.0.2:40000", "10.0.0.1:7"), etherIPv6: exchange("[fd00::2]:40000", "[fd00::1]:50000"),
+	} {
+		macs, next := make([]byte, 12), u16(etherType)
+		for name, link := range map[string]struct {
+			kind   layers.LinkType
+			header []byte
+		}{
+			"ethernet": {layers.LinkTypeEthernet, slices.Concat(macs, next)},
+			"vlan":     {layers.LinkTypeEthernet, slices.Concat(macs, u16(0x8100), u16(5), next)},
+			"qinq":     {layers.LinkTypeEthernet, slices.Concat(macs, u16(0x88a8), u16(5), u16(0x8100), u16(6), next)},
+			"null":     {layers.LinkTypeNull, []byte{2, 0, 0, 0}},
+			"loop":     {layers.LinkTypeLoop, []byte{0, 0, 0, 2}},
+			"raw":      {layers.LinkTypeRaw, nil},
+			"sll":      {layers.LinkTypeLinuxSLL, slices.Concat(make([]byte, 14), next)},
+			"sll2":     {layers.LinkTypeLinuxSLL2, slices.Concat(next, make([]byte, 18))},
+			"ipip":     {layers.LinkTypeIPv4, slices.Concat([]byte{0x45, 9: 4, 19: 0})},
+			"vxlan":    {layers.LinkTypeRaw, slices.Concat([]byte{0x45, 9: 17, 21: 0}, u16(vxlanPort), make([]byte, 12), macs, next)},
+		} {
+			t.Run(name, func(t *testing.T) {
+				wantEvents(t, parse(t, pcapOf(link.kind, link.header, w.packets, 1<<18)), exchangeEvents)
+			})
+		}
+	}
+	res := parse(t, pcapOf(layers.LinkTypeIEEE802_11, nil, exchange("10.0.0.2:40000", "10.0.0.1:1883").packets, 1<<18))
+	if wantProblem(t, res, "link type 105").Notice {
+		t.Error("unread frames are more than a notice")
+	}
+}
+
+func TestEthernetPaddingIsNotData(t *testing.T) {
+	w := exchange("10.0.0.2:40000", "10.0.0.1:1883")
+	for i := range w.packets {
+		w.packets[i] = append(w.packets[i], pingreq...)
+	}
+	wantEvents(t, parse(t, w.pcap()), exchangeEvents)
+}
+
+func TestRotatedFilesContinue(t *testing.T) {
+	w := exchange("10.0.0.2:40000", "10.0.0.1:1883")
+	for i := range w.packets {
+		first, second := wire{w.packets[:i]}, wire{w.packets[i:]}
+		res := parse(t, first.pcap(), second.pcap())
+		wantEvents(t, res, exchangeEvents)
+		if last := res.Events[5]; last.Client != "one" || len(res.Problems) > 0 {
+			t.Errorf("rotated at %d: client %q, problems %v", i, last.Client, res.Problems)
+		}
+	}
+}
+
+func TestCutAtEveryByte(t *testing.T) {
+	w := exchange("10.0.0.2:40000", "10.0.0.1:1883")
+	whole := w.pcap()
+	all := parse(t, whole).Events
+	frames, boundary := 0, 24
+	for n := 4; n < len(whole); n++ {
+		if n == boundary+16+len(w.packets[frames]) {
+			frames, boundary = frames+1, n
+		}
+		res := parse(t, whole[:n])
+		want := slices.DeleteFunc(slices.Clone(all), func(e tracefmt.Event) bool { return e.Pos.At() > int64(frames) })
+		if len(res.Events) != len(want) {
+			t.Fatalf("cut at %d: %d events, want %d", n, len(res.Events), len(want))
+		}
+		if n != boundary && !errors.Is(wantProblem(t, res, fmt.Sprintf("frame %d: the capture is cut short", frames+1)), io.ErrUnexpectedEOF) {
+			t.Fatalf("cut at %d: %v", n, res.Problems)
+		}
+	}
+	_, ng := sample(t, "transport/pcapng")
+	for n := 2001; n < 3000; n += 2 { // blocks end at multiples of four
+		if res := parse(t, ng[:n]); len(res.Events) == 0 || wantProblem(t, res, "cut short").Notice {
+			t.Fatalf("pcapng cut at %d: %d events", n, len(res.Events))
+		}
+	}
+}
+
+func TestLyingLengths(t *testing.T) {
+	le := binary.LittleEndian
+	file := exchange("10.0.0.2:40000", "10.0.0.1:1883").pcap()
+	for _, snaplen := range []uint32{0, 10, 1<<32 - 1} {
+		le.PutUint32(file[16:], snaplen)
+		wantEvents(t, parse(t, file), exchangeEvents)
+	}
+	for _, tail := range [][]byte{bytes.Repeat([]byte{0x7f}, 1000), make([]byte, 1000)} {
+		res := parse(t, slices.Concat(file, tail))
+		wantEvents(t, res, exchangeEvents)
+		if !errors.Is(wantProblem(t, res, "frame 11"), tracefmt.ErrCorrupt) {
+			t.Error(res.Problems)
+		}
+	}
+	_, ng := sample(t, "transport/pcapng")
+	for _, field := range []uint32{6, 1 << 30, 0, 0, 0, 1 << 29, 1 << 29} { // an enhanced packet block
+		ng = le.AppendUint32(ng, field)
+	}
+	if res := parse(t, append(ng, make([]byte, 2*maxFrame)...)); !errors.Is(wantProblem(t, res, "length"), tracefmt.ErrLimit) {
+		t.Error(res.Problems)
+	}
+}
+
+func TestNoPayload(t *testing.T) {
+	truth, data := sample(t, "healthy")
+	largest := int64(0)
+	for _, e := range sourcetest.Read(t, Format, source.Options{NoPayload: true}, data).Events {
+		size, known := e.Size()
+		if len(e.Payload) > 0 || e.Has(tracefmt.HasPayload) || e.Attrs.Text(tracefmt.KeyWillPayload) != "" || known != (e.Type == tracefmt.Publish) {
+			t.Fatalf("%+v", e)
+		}
+		largest = max(largest, size)
+	}
+	if largest != int64(truth.Facts.LargestPayload) {
+		t.Errorf("largest size %d", largest)
+	}
+}
+
+// An event that waits for more evidence must still come out while the pipe is open.
+func TestLiveInputIsPassedOn(t *testing.T) {
+	var w wire
+	c, _ := w.join("10.0.0.2:40000", "10.0.0.1:7000")
+	c.send(publish(1, "a/b", "x"))
+	pr, pw := io.Pipe()
+	defer pw.Close()
+	go pw.Write(w.pcap()) //nolint:errcheck // it fails only once the test is over
+	stream := source.Open(t.Context(), source.Job{Format: Format, Source: Format.Source, Files: slices.Values([]source.File{{Reader: pr, Live: true}})})
+	defer stream.Close()
+	if b, err := stream.Next(); err != nil || b.Head[0].Type != tracefmt.Publish {
+		t.Fatal(b, err)
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	for _, dir := range []string{"pcapng", "websocket", "snaplen", "midstream", "any-sll2", "ipv6"} {
+		_, data := sample(f, "transport/"+dir)
+		f.Add(data[:5000])
+	}
+	f.Add(exchange("10.0.0.2:40000", "10.0.0.1:1883").pcap())
+	f.Fuzz(func(t *testing.T, data []byte) { wantWellFormed(t, parse(t, data)) })
+}
+
+// FuzzSegments gets past the file's framing: each three bytes of the script say
+// who sends how many bytes of data, with which flags, and how far out of order.
+func FuzzSegments(f *testing.F) {
+	f.Add([]byte{0, 17, 0, 1, 4, 0, 0, 5, 5, 0, 7, 0xf4}, slices.Concat(connect("one"), connack, publish(1, "a/b", "xyz")), uint8(255))
+	f.Add([]byte{0, 40, 0, 0, 30, 0}, slices.Concat([]byte("GET / Sec-WebSocket\r\n\r\n"), wsFrameOf(0x82, true, connect("one"))), uint8(70))
+	f.Add([]byte{0, 99, 0}, slices.Concat([]byte("PROXY TCP4 1.1.1.1 2.2.2.2 3 4\r\n"), connect("one")), uint8(255))
+	f.Fuzz(func(t *testing.T, script, data []byte, snaplen uint8) {
+		var w wire
+		c, s := w.join("10.0.0.2:40000", "10.0.0.1:1883")
+		for ; len(script) >= 3; script = script[3:] {
+			e, n := [2]*end{c, s}[script[0]&1], min(len(data), int(script[1]))
+			e.seq += uint32(int8(script[2]))
+			e.segment(script[0]>>1^flagACK, data[:n])
+			data = data[n:]
+		}
+		wantWellFormed(t, parse(t, pcapOf(layers.LinkTypeRaw, nil, w.packets, 40+int(snaplen))))
+	})
+}
+
+func wantWellFormed(t *testing.T, res sourcetest.Result) {
+	for _, e := range res.Events {
+		if e.Client == "" || !strings.Contains(e.Peer, ":") || e.Type == 0 || e.Type.IsPacket() && e.Dir == 0 {
+			t.Fatalf("%+v", e)
+		}
+	}
+	if len(res.Events)+len(res.Problems) == 0 {
+		t.Fatal("nothing was read, and nothing said")
+	}
+}
+
+func BenchmarkRead(b *testing.B) {
+	const clients, rounds = 100, 500
+	var w wire
+	var ends []*end
+	for i := range clients {
+		c, _ := w.session(fmt.Sprint("client-", i), fmt.Sprint("10.0.0.2:", 40000+i), "10.0.0.1:1883")
+		ends = append(ends, c)
+	}
+	for i := range clients * rounds {
+		ends[i%clients].send(publish(1+i/clients, "plant/line/temperature", `{"value": 21.5, "unit": "C"}`))
+		ends[(i+1)%clients].peer.send(puback(1 + i/clients))
+	}
+	file := w.pcap()
+	for b.Loop() {
+		files := slices.Values([]source.File{{Reader: bytes.NewReader(file)}})
+		for _, err := range tracefmt.Batches(source.Open(b.Context(), source.Job{Format: Format, Files: files})) {
+			if err != nil {
+				b.Fatal(err)
+			}
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*2*clients*rounds), "ns/packet")
+}
