@@ -103,7 +103,7 @@ func (d *draft) addAttrs(t Type, attrs Attrs) rowMode {
 	d.attrs, d.attrsSizes = append(d.attrs, attrs...), append(d.attrsSizes, last.Len)
 	d.size += len(attrs)
 	if t.IsRecord() {
-		if id := attrs.Text(KeyMessageID); id != "" {
+		if id := attrs.MessageID(); id != "" {
 			d.messages = append(d.messages, hashMessageID(id))
 		}
 	}

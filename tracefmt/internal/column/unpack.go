@@ -11,8 +11,8 @@ const maxRatio = 32 << 10
 
 // Unpacker decompresses columns. The zero Unpacker is ready to use, by one goroutine.
 type Unpacker struct {
-	zstd  *zstd.Decoder
-	plane []byte
+	zstd   *zstd.Decoder
+	planes []byte
 }
 
 // Resize returns s with length n and stale contents.
@@ -30,26 +30,33 @@ func Unpack[T Integer](u *Unpacker, dst []T, r *Reader, limit int) []T {
 	if planes == 0 {
 		clear(dst)
 	}
-	for rank := range planes {
-		if u.plane = u.appendRun(u.plane[:0], r, len(dst)); !r.OK() {
+	// Two planes at a time, which halves the passes over dst.
+	for rank := 0; rank < planes; rank += 2 {
+		u.planes = u.appendRun(u.planes[:0], r, len(dst))
+		if rank+1 < planes {
+			u.planes = u.appendRun(u.planes, r, len(dst))
+		} else {
+			u.planes = appendRepeated(u.planes, []byte{0}, len(dst))
+		}
+		if !r.OK() {
 			return dst[:0]
 		}
-		mergePlane(dst, u.plane, rank)
+		mergePlanes(dst, u.planes[:len(dst)], u.planes[len(dst):], rank)
 	}
 	return dst
 }
 
-func mergePlane[T Integer](dst []T, plane []byte, rank int) {
-	dst = dst[:len(plane)]
+func mergePlanes[T Integer](dst []T, low, high []byte, rank int) {
+	low, high = low[:len(dst)], high[:len(dst)]
 	if rank == 0 {
-		for i, b := range plane {
-			dst[i] = T(b)
+		for i := range dst {
+			dst[i] = T(low[i]) | T(high[i])<<8
 		}
 		return
 	}
 	weight := T(1) << (8 * rank)
-	for i, b := range plane {
-		dst[i] |= T(b) * weight
+	for i := range dst {
+		dst[i] |= (T(low[i]) | T(high[i])<<8) * weight
 	}
 }
 

@@ -7,8 +7,11 @@ import (
 	"slices"
 )
 
-// readSize is the least room offered to a Read.
-const readSize = 64 << 10
+// The room offered to a Read grows with the input, between these sizes.
+const (
+	firstRead = 4 << 10
+	readSize  = 64 << 10
+)
 
 // Scanner finds the sound frames of a stream. It never waits for bytes beyond
 // the frame that it returns, and its memory grows only with bytes that arrive.
@@ -86,7 +89,7 @@ func (s *Scanner) fill(n int) bool {
 		if s.used > 0 {
 			s.buf, s.used = s.buf[:copy(s.buf, s.rest())], 0
 		}
-		s.buf = slices.Grow(s.buf, readSize)
+		s.buf = slices.Grow(s.buf, int(min(firstRead+s.offset, readSize)))
 		var got int
 		got, s.err = s.r.Read(s.buf[len(s.buf):cap(s.buf)])
 		s.buf = s.buf[:len(s.buf)+got]
