@@ -41,7 +41,7 @@ func Streams(opts Options, streams ...tracefmt.Stream) tracefmt.Stream {
 		}
 	}
 	if len(unordered) > 0 {
-		ordered = append(ordered, records(unordered))
+		ordered = append(ordered, joinRecords(unordered))
 	}
 	return interleave(ordered)
 }
