@@ -16,6 +16,7 @@ package merge
 import (
 	"time"
 
+	"github.com/msgtrace/msgtrace/internal/spill"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -42,6 +43,10 @@ func Streams(opts Options, streams ...tracefmt.Stream) tracefmt.Stream {
 	}
 	if len(unordered) > 0 {
 		ordered = append(ordered, joinRecords(unordered))
+	}
+	if opts.Sort {
+		// A second pass interns the names again.
+		return interleave([]tracefmt.Stream{spill.ByTime(interleave(ordered))})
 	}
 	return interleave(ordered)
 }

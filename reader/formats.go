@@ -3,6 +3,7 @@ package reader
 import (
 	"github.com/msgtrace/msgtrace/reader/internal/capture"
 	"github.com/msgtrace/msgtrace/reader/internal/emqx"
+	"github.com/msgtrace/msgtrace/reader/internal/hivemq"
 	"github.com/msgtrace/msgtrace/reader/internal/hivemqlog"
 	"github.com/msgtrace/msgtrace/reader/internal/jcq"
 	"github.com/msgtrace/msgtrace/reader/internal/mosquitto"
@@ -14,6 +15,7 @@ import (
 // formats are tried in order, so one with a surer sign comes before a looser one.
 var formats = []*source.Format{
 	own.Format, // first, as its notes quote the lines of other formats
+	&hivemq.Format,
 	capture.Format,
 	&hivemqlog.Messages, // before Events, as a console has the lines of both
 	&hivemqlog.Events,

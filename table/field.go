@@ -21,6 +21,12 @@ func (f Field[T]) Detail() Field[T] {
 	return f
 }
 
+// Rare marks the column as one that screens may leave out while it is all zero or null.
+func (f Field[T]) Rare() Field[T] {
+	f.column.Rare = true
+	return f
+}
+
 // When makes the column null in the rows for which known is false.
 func (f Field[T]) When(known func(T) bool) Field[T] {
 	get := f.get

@@ -34,6 +34,8 @@ type Column struct {
 	Kind Kind
 	// Detail marks a column that screens may leave out. Files always hold it.
 	Detail bool
+	// Rare marks a column that screens may leave out while it is all zero or null.
+	Rare bool
 }
 
 // Kind is a column's type. It says which field of a Value is set.

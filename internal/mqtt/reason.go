@@ -2,6 +2,8 @@ package mqtt
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -34,11 +36,26 @@ func Reason(t tracefmt.Type, code uint8) string {
 	case code == 0:
 		return "success"
 	case code == 0x04:
-		return "disconnect with will"
+		return "disconnect with will message"
 	case code == 0x10:
 		return "no matching subscribers"
 	case code == 0x11:
 		return "no subscription existed"
 	}
 	return fmt.Sprintf("code %d", code)
+}
+
+// ParseReason returns the code that an MQTT 5 name such as NOT_AUTHORIZED stands for.
+func ParseReason(name string) (uint8, bool) {
+	words := strings.ReplaceAll(name, "_", " ")
+	for _, code := range [...]uint8{0, 1, 2, 0x04, 0x10, 0x11} {
+		if strings.EqualFold(words, Reason(tracefmt.Suback, code)) {
+			return code, true
+		}
+	}
+	i := slices.IndexFunc(failureNames[:], func(failure string) bool { return strings.EqualFold(words, failure) })
+	if i < 0 {
+		return 0, strings.EqualFold(words, "success") || strings.EqualFold(words, "normal disconnection")
+	}
+	return uint8(0x80 + i), true
 }

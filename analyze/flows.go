@@ -1,0 +1,288 @@
+package analyze
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/table"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// GroupBy is a set of the names that split flow statistics, besides direction and QoS.
+type GroupBy uint8
+
+// The names. Combine them with |.
+const (
+	ByClient GroupBy = 1 << iota
+	ByTopic
+	ByNode
+)
+
+// Tally counts flows.
+type Tally struct {
+	// Started counts the flows whose PUBLISH is in the trace. Above QoS 0, their
+	// Outcomes add up to it.
+	Started  int64
+	Outcomes [flow.InFlight + 1]int64
+	// Partial counts the flows whose PUBLISH is not.
+	Partial int64
+	// Retransmitted counts the flows whose PUBLISH was sent again.
+	Retransmitted int64
+	// Inferred counts the flows that were paired by order, for lack of packet ids.
+	Inferred int64
+}
+
+// Add counts one flow.
+func (t *Tally) Add(f *flow.Flow) {
+	if f.Partial {
+		t.Partial++
+		return
+	}
+	t.Started++
+	t.Outcomes[f.Outcome]++
+	if f.Resends > 0 {
+		t.Retransmitted++
+	}
+	if f.Inferred {
+		t.Inferred++
+	}
+}
+
+// Merge adds the counts of other.
+func (t *Tally) Merge(other *Tally) {
+	t.Started, t.Partial = t.Started+other.Started, t.Partial+other.Partial
+	t.Retransmitted, t.Inferred = t.Retransmitted+other.Retransmitted, t.Inferred+other.Inferred
+	for o, n := range other.Outcomes {
+		t.Outcomes[o] += n
+	}
+}
+
+// Failed returns how many flows were rejected, stalled or abandoned.
+func (t *Tally) Failed() int64 {
+	return t.Outcomes[flow.Rejected] + t.Outcomes[flow.Stalled] + t.Outcomes[flow.Abandoned]
+}
+
+// Undecided returns how many flows Completeness leaves out, because the trace
+// does not show how they end.
+func (t *Tally) Undecided() int64 {
+	return t.Outcomes[flow.Suspended] + t.Outcomes[flow.InFlight] + t.Outcomes[flow.Unobserved]
+}
+
+// Completeness returns the share of complete flows among those that completed or
+// failed, and false if there are none.
+func (t *Tally) Completeness() (float64, bool) {
+	decided := t.Outcomes[flow.Complete] + t.Failed()
+	return float64(t.Outcomes[flow.Complete]) / float64(max(decided, 1)), decided > 0
+}
+
+// FlowRow is the flows of one group, direction and QoS.
+type FlowRow struct {
+	Client, Topic, Node string // those that the rows are grouped by
+	Dir                 tracefmt.Direction
+	QoS                 uint8
+	*FlowStats
+}
+
+// FlowStats is what is known about a set of flows.
+type FlowStats struct {
+	Tally
+	// Latency runs from the first PUBLISH to the final acknowledgement of complete flows.
+	Latency Histogram
+	// Steps splits it for QoS 2: the waits for PUBREC, PUBREL and PUBCOMP. It is nil if there were none.
+	Steps *[3]Histogram
+}
+
+func (s *FlowStats) add(f *flow.Flow) {
+	s.Add(f)
+	latency, ok := f.Latency()
+	if !ok {
+		return
+	}
+	if s.Latency.Add(latency); f.QoS != 2 {
+		return
+	}
+	if s.Steps == nil {
+		s.Steps = new([3]Histogram)
+	}
+	times := [...]tracefmt.Time{f.Start, f.Received, f.Released, f.End}
+	for i := range s.Steps {
+		if d, ok := times[i+1].Since(times[i]); ok {
+			s.Steps[i].Add(d)
+		}
+	}
+}
+
+// Flows is an Observer that gathers completeness and latency.
+type Flows struct {
+	OnFlow
+	by     GroupBy
+	whole  [2][3]FlowStats // by direction and QoS, where by is empty
+	names  tracefmt.Dict
+	groups map[groupKey]*FlowStats
+	tick   time.Duration
+}
+
+type groupKey struct {
+	client, topic, node tracefmt.NameID
+	dir                 tracefmt.Direction
+	qos                 uint8
+}
+
+// NewFlows returns an Observer with a row for each group, direction and QoS.
+func NewFlows(by GroupBy) *Flows {
+	s := &Flows{by: by, groups: map[groupKey]*FlowStats{}}
+	s.OnFlow = func(f *flow.Flow) { s.stats(f).add(f) }
+	return s
+}
+
+func (s *Flows) stats(f *flow.Flow) *FlowStats {
+	if s.by == 0 {
+		return &s.whole[f.Dir-1][f.QoS]
+	}
+	key := groupKey{dir: f.Dir, qos: f.QoS}
+	if s.by&ByClient != 0 {
+		key.client = s.names.Intern(f.Client)
+	}
+	if s.by&ByTopic != 0 {
+		key.topic = s.names.Intern(f.Topic)
+	}
+	if s.by&ByNode != 0 {
+		key.node = s.names.Intern(f.Node)
+	}
+	stats := s.groups[key]
+	if stats == nil {
+		stats = new(FlowStats)
+		s.groups[key] = stats
+	}
+	return stats
+}
+
+// End implements Observer.
+func (s *Flows) End(info tracefmt.Info) { s.tick = Resolution(info) }
+
+// Rows yields the rows that have any flow: those with the most failures first
+// where they are grouped, and else by direction and QoS.
+func (s *Flows) Rows() iter.Seq[FlowRow] {
+	rows := make([]FlowRow, 0, len(s.groups))
+	for dir := range s.whole {
+		for qos := range s.whole[dir] {
+			if stats := &s.whole[dir][qos]; stats.Started+stats.Partial > 0 {
+				rows = append(rows, FlowRow{Dir: tracefmt.Direction(dir + 1), QoS: uint8(qos), FlowStats: stats})
+			}
+		}
+	}
+	if s.by == 0 {
+		return slices.Values(rows)
+	}
+	var failing []FlowRow
+	for key, stats := range s.groups {
+		row := FlowRow{s.names.Get(key.client), s.names.Get(key.topic), s.names.Get(key.node), key.dir, key.qos, stats}
+		if stats.Failed() > 0 {
+			failing = append(failing, row)
+		} else {
+			rows = append(rows, row)
+		}
+	}
+	slices.SortFunc(rows, compareNames)
+	slices.SortFunc(failing, func(a, b FlowRow) int { return cmp.Or(cmp.Compare(b.Failed(), a.Failed()), compareNames(a, b)) })
+	return slices.Values(slices.Insert(rows, 0, failing...))
+}
+
+func compareNames(a, b FlowRow) int {
+	if c := strings.Compare(a.Client, b.Client); c != 0 {
+		return c
+	}
+	if c := strings.Compare(a.Topic, b.Topic); c != 0 {
+		return c
+	}
+	return cmp.Or(strings.Compare(a.Node, b.Node), cmp.Compare(a.Dir, b.Dir), cmp.Compare(a.QoS, b.QoS))
+}
+
+// Total returns the QoS 1 and 2 flows of all rows together, without their Steps.
+func (s *Flows) Total() *FlowStats {
+	total := new(FlowStats)
+	add := func(stats *FlowStats) {
+		total.Merge(&stats.Tally)
+		total.Latency.Merge(&stats.Latency)
+	}
+	for dir := range s.whole {
+		add(&s.whole[dir][1])
+		add(&s.whole[dir][2])
+	}
+	for key, stats := range s.groups {
+		if key.qos > 0 {
+			add(stats)
+		}
+	}
+	return total
+}
+
+// Table returns the rows as the table "flows".
+func (s *Flows) Table() table.Table {
+	var fields []table.Field[FlowRow]
+	if s.by&ByClient != 0 {
+		fields = append(fields, table.Text("client", func(r FlowRow) string { return r.Client }))
+	}
+	if s.by&ByTopic != 0 {
+		fields = append(fields, table.Text("topic", func(r FlowRow) string { return r.Topic }))
+	}
+	if s.by&ByNode != 0 {
+		fields = append(fields, table.Text("node", func(r FlowRow) string { return r.Node }))
+	}
+	count := func(name string, get func(FlowRow) int64) table.Field[FlowRow] {
+		return table.Count(name, get).When(func(r FlowRow) bool { return r.QoS > 0 })
+	}
+	fields = append(fields,
+		table.Text("direction", func(r FlowRow) string { return r.Dir.String() }),
+		table.Number("qos", func(r FlowRow) int64 { return int64(r.QoS) }),
+		table.Count("started", func(r FlowRow) int64 { return r.Started }),
+	)
+	for _, o := range []flow.Outcome{flow.Complete, flow.Rejected, flow.Stalled, flow.Abandoned, flow.Suspended, flow.InFlight, flow.Unobserved} {
+		fields = append(fields, count(o.String(), func(r FlowRow) int64 { return r.Outcomes[o] }).Rare())
+	}
+	fields = append(fields,
+		count("partial", func(r FlowRow) int64 { return r.Partial }).Rare(),
+		count("retransmitted", func(r FlowRow) int64 { return r.Retransmitted }).Rare(),
+		count("inferred", func(r FlowRow) int64 { return r.Inferred }).Rare(),
+		table.Ratio("completeness", FlowRow.Completeness),
+		count("undecided", FlowRow.Undecided).Detail(),
+		table.Latencies("latency_ns", func(r FlowRow) *table.Latency { return r.Latency.Latency() }),
+		count("negative_latencies", func(r FlowRow) int64 { return r.Latency.Negative() }).Rare(),
+	)
+	for i, name := range []string{"pubrec_ns", "pubrel_ns", "pubcomp_ns"} {
+		latency := table.Latencies(name, func(r FlowRow) *table.Latency { return r.Steps[i].Latency() })
+		fields = append(fields, latency.When(func(r FlowRow) bool { return r.Steps != nil }).Detail())
+	}
+	t := table.Of("flows", s.Rows(), fields...)
+	t.Resolution = s.tick
+	return t
+}
+
+// FlowList returns the table "flows" with a row for each of flows.
+func FlowList(flows iter.Seq2[*flow.Flow, error]) table.Table {
+	type row = *flow.Flow
+	return table.Streamed("flows", flows,
+		table.Time("start", func(f row) tracefmt.Time { return f.Start }),
+		table.Text("node", func(f row) string { return f.Node }),
+		table.Text("client", func(f row) string { return f.Client }),
+		table.Text("direction", func(f row) string { return f.Dir.String() }),
+		table.Number("qos", func(f row) int64 { return int64(f.QoS) }),
+		table.Number("packet_id", func(f row) int64 { return int64(f.PacketID) }).When(func(f row) bool { return f.PacketID != 0 }),
+		table.Text("topic", func(f row) string { return f.Topic }),
+		table.Text("outcome", func(f row) string {
+			if f.Partial {
+				return "partial"
+			}
+			return f.Outcome.String()
+		}),
+		table.Text("last_step", func(f row) string { return f.LastStep.String() }),
+		table.Duration("latency_ns", row.Latency),
+		table.Number("reason_code", func(f row) int64 { return int64(f.Reason) }).When(func(f row) bool { return f.Reason != 0 }).Rare(),
+		table.Count("resends", func(f row) int64 { return int64(f.Resends) }).Rare(),
+		table.Bool("inferred", func(f row) bool { return f.Inferred }).Rare(),
+	)
+}

@@ -1,0 +1,206 @@
+package analyze
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/table"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Overview is an Observer that finds what a trace holds, and where its flows fail.
+// The zero Overview is ready to use.
+type Overview struct {
+	// Total counts the selected events, and Coverage tells their span and types.
+	Total int64
+	tracefmt.Coverage
+	// Clients counts the distinct MQTT sessions among them.
+	Clients int64
+	Info    tracefmt.Info
+
+	types    [256]int64
+	bySource []int64
+	seen     []bool // by session
+	clients  map[string]int64
+	topics   map[string]int64
+}
+
+// Events implements Observer.
+func (o *Overview) Events(v *View) {
+	o.bySource = append(o.bySource, make([]int64, max(0, len(v.Sources)-len(o.bySource)))...)
+	o.Total += int64(len(v.Selected))
+	for _, row := range v.Selected {
+		o.types[v.Head[row].Type]++
+		o.bySource[v.Source[row]]++
+		o.Observe(v.Time[row], v.Head[row])
+		session := int(v.Steps[row].Session)
+		if session >= len(o.seen) {
+			o.seen = append(o.seen, make([]bool, session+1-len(o.seen))...)
+		}
+		if !o.seen[session] && session != 0 {
+			o.seen[session] = true
+			o.Clients++
+		}
+	}
+}
+
+// Flow implements Observer.
+func (o *Overview) Flow(f *flow.Flow, selected bool) {
+	if !selected || !f.Outcome.Failed() {
+		return
+	}
+	if o.clients == nil {
+		o.clients, o.topics = map[string]int64{}, map[string]int64{}
+	}
+	o.clients[strings.Clone(f.Client)]++
+	o.topics[strings.Clone(f.Topic)]++
+}
+
+// End implements Observer.
+func (o *Overview) End(info tracefmt.Info) {
+	o.Info = info
+	o.bySource = append(o.bySource, make([]int64, max(0, len(info.Sources)-len(o.bySource)))...)
+}
+
+// Count returns how many selected events have type t.
+func (o *Overview) Count(t tracefmt.Type) int64 { return o.types[t] }
+
+// Nodes returns the names of the nodes, each once, in the order of the inputs.
+func (o *Overview) Nodes() []string {
+	nodes, seen := []string{}, map[string]bool{}
+	for i := range o.Info.Sources {
+		if node := o.Info.Sources[i].Node; !seen[node] {
+			nodes, seen[node] = append(nodes, node), true
+		}
+	}
+	return nodes
+}
+
+// Ranked is a client or topic with its number of failed flows.
+type Ranked struct {
+	Name   string `json:"name"`
+	Failed int64  `json:"failed"`
+}
+
+// WorstClients returns the clients with failed flows, those with the most first.
+func (o *Overview) WorstClients() []Ranked { return rank(o.clients) }
+
+// WorstTopics is like WorstClients.
+func (o *Overview) WorstTopics() []Ranked { return rank(o.topics) }
+
+func rank(counts map[string]int64) []Ranked {
+	ranked := make([]Ranked, 0, len(counts))
+	for name, n := range counts {
+		ranked = append(ranked, Ranked{name, n})
+	}
+	slices.SortFunc(ranked, func(a, b Ranked) int { return cmp.Or(cmp.Compare(b.Failed, a.Failed), strings.Compare(a.Name, b.Name)) })
+	return ranked
+}
+
+// Sources returns the table "sources", with what each one holds and can show.
+func (o *Overview) Sources() table.Table {
+	type row struct {
+		*tracefmt.Source
+		events int64
+	}
+	rows := make([]row, len(o.Info.Sources))
+	for i := range rows {
+		rows[i] = row{&o.Info.Sources[i], o.bySource[i]}
+	}
+	timed := func(r row) bool { return r.Timed }
+	return table.Of("sources", slices.Values(rows),
+		table.Text("node", func(r row) string { return r.Node }),
+		table.Text("kind", func(r row) string { return string(r.Kind) }),
+		table.Text("cluster", func(r row) string { return r.Cluster }).Detail(),
+		table.Count("events", func(r row) int64 { return r.events }),
+		table.Count("unread", func(r row) int64 { return r.Unread }).Rare(),
+		table.Time("first", func(r row) tracefmt.Time { return r.First }).When(timed),
+		table.Time("last", func(r row) tracefmt.Time { return r.Last }).When(timed),
+		table.Duration("resolution_ns", func(r row) (time.Duration, bool) { return r.Resolution, r.Resolution > 0 }),
+		table.Text("assumed_zone", func(r row) string { return r.Zone }).Rare(),
+		table.List("types", func(r row) []string { return TypeNames(r.Seen &^ r.Hidden) }).Detail(),
+		table.List("hidden_types", func(r row) []string { return TypeNames(r.Hidden) }).Detail(),
+		table.List("limits", func(r row) []string { return Limits(r.Source) }).Detail(),
+		table.List("files", func(r row) []string { return r.Files }).Detail(),
+	)
+}
+
+// TypeNames lists a set's types. A packet that can go either way has its
+// direction, as in "PUBACK out", unless the set holds both.
+func TypeNames(set tracefmt.TypeSet) []string {
+	var names []string
+	for t := range set.Types() {
+		name := t.String()
+		if in, out := set.Has(t, tracefmt.In), set.Has(t, tracefmt.Out); in != out && (t == tracefmt.Publish || t.IsAck()) {
+			if name += " in"; out {
+				name = t.String() + " out"
+			}
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
+// Limits says in words what a source cannot show.
+func Limits(src *tracefmt.Source) []string {
+	var limits []string
+	add := func(holds bool, words string) {
+		if holds {
+			limits = append(limits, words)
+		}
+	}
+	mqtt := src.Seen&packets != 0
+	add(!src.Timed && src.Seen != 0, "has no timestamps")
+	add(src.Has(tracefmt.Selective) && mqtt, "holds only the packet types that were chosen")
+	add(src.Has(tracefmt.SomeClients), "may hold only some clients")
+	add(src.Has(tracefmt.SomeTopics), "may hold only some topics")
+	add(!src.Has(tracefmt.ShowsCloses) && mqtt, "does not show lost connections")
+	add(src.Has(tracefmt.NoPacketIDs), "has no packet ids")
+	return limits
+}
+
+// packets holds the MQTT packet types, which are numbered below Note.
+const packets = tracefmt.AllTypes & (1<<(2*tracefmt.Note) - 1)
+
+// Caveats returns what a reader has to know before trusting the figures.
+func (o *Overview) Caveats() []string {
+	caveats := []string{}
+	var unread int64
+	var untimed, unnumbered bool
+	var zone string
+	var wire, logged tracefmt.Coverage
+	for _, src := range o.Info.Sources {
+		unread, zone = unread+src.Unread, cmp.Or(zone, src.Zone)
+		untimed = untimed || !src.Timed && src.Seen&packets != 0
+		unnumbered = unnumbered || src.Has(tracefmt.NoPacketIDs)
+		if src.Has(tracefmt.Wire) {
+			wire.Union(src.Coverage)
+		} else if src.Seen&packets != 0 {
+			logged.Union(src.Coverage)
+		}
+	}
+	add := func(holds bool, words string) {
+		if holds {
+			caveats = append(caveats, words)
+		}
+	}
+	tick := tracefmt.Time(Resolution(o.Info))
+	add(unread > 0, fmt.Sprintf("Records that could not be read: %d. A flow whose answer is among them looks unfinished.", unread))
+	add(o.types[tracefmt.Gap] > 0, fmt.Sprintf("Gaps in the evidence: %d. Flows that were open across one count as unobserved.", o.types[tracefmt.Gap]))
+	add(zone != "", "The timestamps name no zone and were read as "+zone+" (--tz).")
+	add(untimed, "A log has no timestamps, so its flows have no latency and cannot be called stalled.")
+	add(unnumbered, "A log has no packet ids, so its flows were paired by order: one missing acknowledgement shifts all later pairs.")
+	add(wire.Timed && logged.Timed && wire.First < logged.Last+tick && logged.First <= wire.Last,
+		"A capture and a log overlap in time. They are not paired with each other, so traffic that is in both counts twice.")
+	if r := o.Info.Recording; r != nil {
+		add(r.Lost > 0, fmt.Sprintf("The recorder was overloaded and dropped %d events.", r.Lost))
+	}
+	for _, f := range o.Info.Filters {
+		add(true, "The input was already filtered: "+f)
+	}
+	return caveats
+}

@@ -1,0 +1,135 @@
+package filter
+
+import (
+	"slices"
+
+	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Apply returns the events of src that f selects. The result's Info records what
+// was left out, so that analysing it later raises no false alarm.
+// Closing it closes src.
+func Apply(src tracefmt.Stream, f *Filter) tracefmt.Stream {
+	if f.selectsAll() {
+		return src
+	}
+	var tracker *flow.Tracker
+	if f.clients != nil || len(f.content) > 0 {
+		tracker = flow.NewTracker(flow.Options{}, nil)
+	}
+	s := &filtered{Stream: src, filter: f, selector: NewSelector(f, src.Info(), tracker)}
+	s.Narrow(tracefmt.Need{})
+	return s
+}
+
+type filtered struct {
+	tracefmt.Stream
+	filter   *Filter
+	selector *Selector
+
+	from, sources []tracefmt.Source // the input's sources, and as they are after filtering
+}
+
+func (s *filtered) Next() (*tracefmt.Batch, error) {
+	for {
+		b, err := s.Stream.Next()
+		if err != nil {
+			return nil, err
+		}
+		if _, rows := s.selector.Select(b); len(rows) > 0 {
+			b.Keep(rows)
+			if len(b.Sources) != len(s.from) || &b.Sources[0] != &s.from[0] {
+				s.from, s.sources = b.Sources, s.describe(b.Sources)
+			}
+			out := *b
+			out.Sources = s.sources
+			return &out, nil
+		}
+	}
+}
+
+// Narrow adds what the filter implies to its reader's need.
+func (s *filtered) Narrow(need tracefmt.Need) {
+	need = s.filter.Narrow(need)
+	if sel := s.selector; sel.anchored {
+		// An acknowledgement in the window may belong to a PUBLISH before it.
+		if s.filter.spec.Since != nil && len(s.filter.content) == 0 {
+			need.Since = &sel.since
+		}
+		if s.filter.spec.Until != nil {
+			need.Until = &sel.until
+		}
+	}
+	tracefmt.Narrow(s.Stream, need)
+}
+
+// Narrow returns need with the events left out that cannot matter to a flow that
+// f selects, and with the payloads that f has to see.
+func (f *Filter) Narrow(need tracefmt.Need) tracefmt.Need {
+	if f == nil {
+		return need
+	}
+	if f.clients != nil {
+		need.Client = f.clients
+	}
+	if len(f.spec.Include.Payloads)+len(f.spec.Exclude.Payloads) > 0 {
+		need.NoPayload = false
+	}
+	return need
+}
+
+func (s *filtered) Info() tracefmt.Info {
+	info := s.Stream.Info()
+	info.Sources = s.describe(info.Sources)
+	info.Filters = append(slices.Clip(info.Filters), s.filter.spec.String())
+	return info
+}
+
+// describe returns the sources with what the filter hides from them.
+func (s *filtered) describe(sources []tracefmt.Source) []tracefmt.Source {
+	sources = slices.Clone(sources)
+	for i := range sources {
+		src := &sources[i]
+		s.filter.restrict(src)
+		if src.Timed {
+			src.First, src.Last = max(src.First, s.selector.since), min(src.Last, s.selector.until-1)
+			if src.Timed = src.First <= src.Last; !src.Timed {
+				src.First, src.Last = 0, 0
+			}
+		}
+	}
+	return sources
+}
+
+// unrelated holds the types that a content filter drops, but for a few.
+var unrelated = tracefmt.SetOf(
+	tracefmt.Connect, tracefmt.Connack, tracefmt.Pingreq, tracefmt.Pingresp, tracefmt.Disconnect, tracefmt.Auth,
+	tracefmt.Opened, tracefmt.Closed, tracefmt.Expired, tracefmt.Restart,
+)
+
+func (f *Filter) restrict(src *tracefmt.Source) {
+	in, ex := &f.spec.Include, &f.spec.Exclude
+	src.Hidden |= tracefmt.AllTypes &^ f.types
+	for t := range tracefmt.AllTypes.Types() {
+		for _, dir := range []tracefmt.Direction{tracefmt.In, tracefmt.Out} {
+			if len(in.Directions) > 0 && (!t.IsPacket() || !slices.Contains(in.Directions, dir)) || t.IsPacket() && slices.Contains(ex.Directions, dir) {
+				src.Hidden = src.Hidden.With(t, dir)
+			}
+		}
+	}
+	if f.clients != nil || len(in.Nodes)+len(ex.Nodes) > 0 {
+		src.Traits |= tracefmt.SomeClients
+	}
+	if len(in.Nodes) > 0 && !slices.Contains(in.Nodes, src.Node) || slices.Contains(ex.Nodes, src.Node) {
+		src.Hidden = tracefmt.AllTypes
+	}
+	for _, k := range f.content {
+		if src.Traits |= tracefmt.SomeTopics; !k.exclude {
+			src.Hidden |= unrelated
+		}
+	}
+	if src.Hidden.Has(tracefmt.Closed, tracefmt.In) {
+		src.Traits &^= tracefmt.ShowsCloses
+	}
+}

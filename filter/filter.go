@@ -1,0 +1,249 @@
+package filter
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/msgtrace/msgtrace/internal/mqtt"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Filter is a compiled Spec. It holds no state, so it may be used many times and
+// at once. A nil *Filter selects everything.
+type Filter struct {
+	spec    Spec
+	types   tracefmt.TypeSet
+	clients func(string) bool // nil if all pass
+	// content tests what belongs to a whole flow or message; place, one event.
+	content, place []kind
+}
+
+// kind is one kind of criterion, included or excluded.
+type kind struct {
+	exclude bool
+	// newTest returns a test with caches of its own.
+	newTest func() test
+}
+
+// test prepares for a batch, and returns whether each of its rows matches.
+type test func(b *tracefmt.Batch) func(row int) bool
+
+// New compiles spec. Its errors name the flag that stands for the bad value.
+func New(spec Spec) (*Filter, error) {
+	f := &Filter{spec: spec, types: tracefmt.AllTypes}
+	if spec.Since != nil && spec.Until != nil && spec.Since.FromStart == spec.Until.FromStart &&
+		spec.Since.At.Add(spec.Since.Offset) >= spec.Until.At.Add(spec.Until.Offset) {
+		return nil, fmt.Errorf("--since %s is not before --until %s", spec.Since, spec.Until)
+	}
+	if err := f.compile(&spec.Include, false); err != nil {
+		return nil, err
+	}
+	if err := f.compile(&spec.Exclude, true); err != nil {
+		return nil, err
+	}
+	if len(spec.Include.Types) > 0 {
+		f.types &= tracefmt.SetOf(spec.Include.Types...)
+	}
+	f.types &^= tracefmt.SetOf(spec.Exclude.Types...)
+	return f, nil
+}
+
+// Spec returns what f was compiled from.
+func (f *Filter) Spec() Spec {
+	if f == nil {
+		return Spec{}
+	}
+	return f.spec
+}
+
+func (f *Filter) selectsAll() bool {
+	return f == nil || f.types == tracefmt.AllTypes && f.clients == nil && len(f.content)+len(f.place) == 0 &&
+		f.spec.Since == nil && f.spec.Until == nil
+}
+
+func (f *Filter) compile(c *Criteria, exclude bool) error {
+	flag := "--"
+	if exclude {
+		flag = "--exclude-"
+	}
+	add := func(to *[]kind, values int, newTest func() test) {
+		if values > 0 {
+			*to = append(*to, kind{exclude, newTest})
+		}
+	}
+	clients, err := f.regexp(flag+"client", c.Clients)
+	if err != nil {
+		return err
+	}
+	if included := f.clients; clients != nil {
+		f.clients = func(name string) bool {
+			return (included == nil || included(name)) && (name != "" && clients.MatchString(name)) != exclude
+		}
+	}
+	topics, err := f.regexp(flag+"topic", c.Topics)
+	if err != nil {
+		return err
+	}
+	payloads, err := f.regexp(flag+"payload", c.Payloads)
+	if err != nil {
+		return err
+	}
+	for _, filter := range c.TopicFilters {
+		if err := mqtt.CheckFilter(filter); err != nil {
+			return fmt.Errorf("%stopic-filter %q: %w", flag, filter, err)
+		}
+	}
+	add(&f.content, len(c.Topics), func() test { return topicTest(topics.MatchString) })
+	add(&f.content, len(c.TopicFilters), func() test {
+		return topicTest(func(topic string) bool {
+			return slices.ContainsFunc(c.TopicFilters, func(filter string) bool { return mqtt.Match(filter, topic) })
+		})
+	})
+	add(&f.content, len(c.QoS), func() test { return qosTest(c.QoS) })
+	add(&f.content, len(c.IDs), func() test { return idTest(c.IDs) })
+	add(&f.content, len(c.Keys), func() test { return wordTest(tracefmt.KeyKeys, c.Keys, " ") })
+	add(&f.content, len(c.Tags), func() test { return wordTest(tracefmt.KeyTags, c.Tags, ",") })
+	add(&f.content, len(c.Groups), func() test { return groupTest(c.Groups) })
+	add(&f.content, len(c.Payloads), func() test { return payloadTest(payloads) })
+	add(&f.place, len(c.Nodes), func() test { return nodeTest(c.Nodes) })
+	add(&f.place, len(c.Directions), func() test { return directionTest(c.Directions) })
+	return nil
+}
+
+// regexp joins the patterns into one, or returns nil if there are none.
+func (f *Filter) regexp(flag string, patterns []string) (*regexp.Regexp, error) {
+	if len(patterns) == 0 {
+		return nil, nil
+	}
+	for _, pattern := range patterns {
+		if _, err := regexp.Compile(pattern); err != nil {
+			return nil, fmt.Errorf("%s %q: %w", flag, pattern, err)
+		}
+	}
+	all := "(?:" + strings.Join(patterns, ")|(?:") + ")"
+	if f.spec.Whole {
+		all = "^(?:" + all + ")$"
+	}
+	if f.spec.IgnoreCase {
+		all = "(?i)" + all
+	}
+	re, err := regexp.Compile(all)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	return re, nil
+}
+
+// byName returns a way to run match once for each name id of a stream.
+func byName(match func(string) bool) func(*tracefmt.Names) func(tracefmt.NameID) bool {
+	const untested, yes, no = 0, 1, 2
+	var memo tracefmt.Memo[uint8]
+	return func(names *tracefmt.Names) func(tracefmt.NameID) bool {
+		known := memo.For(names)
+		return func(id tracefmt.NameID) bool {
+			if known[id] == untested {
+				if known[id] = no; match(names.Get(id)) {
+					known[id] = yes
+				}
+			}
+			return known[id] == yes
+		}
+	}
+}
+
+func topicTest(match func(string) bool) test {
+	cached := byName(match)
+	return func(b *tracefmt.Batch) func(int) bool {
+		matches := cached(&b.Names)
+		return func(row int) bool {
+			if b.Topic[row] != 0 && matches(b.Topic[row]) {
+				return true
+			}
+			if t := b.Head[row].Type; t == tracefmt.Subscribe || t == tracefmt.Unsubscribe {
+				for a := range b.AttrsAt(row).All() {
+					if a.Key == tracefmt.KeyFilter && match(a.Text) {
+						return true
+					}
+				}
+			}
+			return false
+		}
+	}
+}
+
+func groupTest(groups []string) test {
+	cached := byName(func(name string) bool { return slices.Contains(groups, name) })
+	return func(b *tracefmt.Batch) func(int) bool {
+		matches := cached(&b.Names)
+		return func(row int) bool { return matches(b.Group[row]) }
+	}
+}
+
+func qosTest(levels []uint8) test {
+	return func(b *tracefmt.Batch) func(int) bool {
+		return func(row int) bool {
+			switch h := b.Head[row]; {
+			case h.Type == tracefmt.Puback:
+				return slices.Contains(levels, 1)
+			case h.Type.IsAck():
+				return slices.Contains(levels, 2)
+			default:
+				return h.Type == tracefmt.Publish && slices.Contains(levels, h.QoS)
+			}
+		}
+	}
+}
+
+func idTest(ids []string) test {
+	messages, packets := map[string]bool{}, map[uint16]bool{}
+	for _, id := range ids {
+		messages[id] = true
+		if n, err := strconv.ParseUint(id, 10, 16); err == nil {
+			packets[uint16(n)] = true
+		}
+	}
+	return func(b *tracefmt.Batch) func(int) bool {
+		return func(row int) bool {
+			if h := b.Head[row]; !h.Type.IsRecord() {
+				return h.Has(tracefmt.HasID) && packets[h.PacketID]
+			}
+			return messages[b.AttrsAt(row).Text(tracefmt.KeyMessageID)]
+		}
+	}
+}
+
+// wordTest looks for words in an attribute that is one word or a list of them.
+func wordTest(key tracefmt.Key, words []string, separator string) test {
+	return func(b *tracefmt.Batch) func(int) bool {
+		return func(row int) bool {
+			list := b.AttrsAt(row).Text(key)
+			for word := range strings.SplitSeq(list, separator) {
+				if slices.Contains(words, word) {
+					return true
+				}
+			}
+			return slices.Contains(words, list)
+		}
+	}
+}
+
+func payloadTest(re *regexp.Regexp) test {
+	return func(b *tracefmt.Batch) func(int) bool {
+		return func(row int) bool { return b.Head[row].Has(tracefmt.HasPayload) && re.Match(b.Bytes(b.Payload[row])) }
+	}
+}
+
+func nodeTest(nodes []string) test {
+	return func(b *tracefmt.Batch) func(int) bool {
+		return func(row int) bool { return slices.Contains(nodes, b.Sources[b.Source[row]].Node) }
+	}
+}
+
+func directionTest(directions []tracefmt.Direction) test {
+	return func(b *tracefmt.Batch) func(int) bool {
+		return func(row int) bool { return slices.Contains(directions, b.Head[row].Dir) }
+	}
+}

@@ -1,0 +1,322 @@
+package hivemq
+
+import (
+	"math"
+	"strings"
+
+	"github.com/msgtrace/msgtrace/internal/mqtt"
+	"github.com/msgtrace/msgtrace/reader/internal/brokerlog"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// target is where a field's value goes. It is also the field's bit in a line's set.
+type target uint32
+
+const (
+	toID target = 1 << iota
+	toTopic
+	toQoS
+	toRetain
+	toDup
+	toExpiry
+	toReason
+	toNum
+	toBool
+	toText
+	toSecret
+
+	// A PUBLISH has each of these once, and so they can end a topic.
+	ofPublish = toID | toTopic | toQoS | toRetain | toDup | toExpiry
+)
+
+type field struct {
+	label string // the name as written, with its colon and space
+	to    target
+	key   tracefmt.Key
+}
+
+// The first seven are confirmed. The others are what the broker's other logs would suggest.
+var fields = []field{
+	{"packet identifier: ", toID, 0},
+	{"topic: ", toTopic, 0},
+	{"QoS: ", toQoS, 0},
+	{"retain: ", toRetain, 0},
+	{"duplicate delivery: ", toDup, 0},
+	{"message expiry interval: ", toExpiry, tracefmt.KeyMessageExpiry},
+	{"reason code: ", toReason, 0},
+	{"packet id: ", toID, 0},
+	{"message id: ", toID, 0},
+	{"topic filter: ", toTopic, 0},
+	{"retained: ", toRetain, 0},
+	{"return code: ", toReason, 0},
+	{"protocol version: ", toNum, tracefmt.KeyVersion},
+	{"keep alive: ", toNum, tracefmt.KeyKeepAlive},
+	{"session expiry interval: ", toNum, tracefmt.KeySessionExpiry},
+	{"receive maximum: ", toNum, tracefmt.KeyReceiveMax},
+	{"clean start: ", toBool, tracefmt.KeyClean},
+	{"clean session: ", toBool, tracefmt.KeyClean},
+	{"session present: ", toBool, tracefmt.KeySessionPresent},
+	{"username: ", toText, tracefmt.KeyUser},
+	{"password", toSecret, 0},
+	{"auth data", toSecret, 0},
+	{"authentication data", toSecret, 0},
+}
+
+// fieldAt returns the known field that s starts with, or nil.
+func fieldAt(s string) *field {
+	for i := range fields {
+		f := &fields[i]
+		if len(s) >= len(f.label) && s[0]|0x20 == f.label[0]|0x20 && strings.EqualFold(s[:len(f.label)], f.label) {
+			return f
+		}
+	}
+	return nil
+}
+
+// fields reads a list in parentheses, if there is one, and returns what follows it.
+func (p *parser) fields(text string) (tail string, ok bool) {
+	e := &p.event
+	list, listed := strings.CutPrefix(text, " (")
+	if !listed {
+		return text, e.Type != tracefmt.Publish && !e.Type.IsAck()
+	}
+	// A topic is not quoted and may imitate fields. If taking them for real makes
+	// one come twice, or makes nonsense, the topic must be longer.
+	head := e.Head
+	for shortest := 0; ; {
+		var seen target
+		tail, seen, ok = p.list(list, shortest)
+		if ok {
+			return tail, p.complete(seen)
+		}
+		if seen&toTopic == 0 || len(e.Topic) < shortest {
+			return "", false
+		}
+		shortest = len(e.Topic) + 1
+		e.Head, e.Attrs, e.Topic = head, e.Attrs[:0], ""
+	}
+}
+
+func (p *parser) list(s string, shortestTopic int) (tail string, seen target, ok bool) {
+	usual := &p.usual[p.event.Type]
+	for n := 0; ; n++ {
+		f := usual[n%len(usual)]
+		if f == nil || !strings.HasPrefix(s, f.label) {
+			f = fieldAt(s)
+			usual[n%len(usual)] = f
+		}
+		var used int
+		switch {
+		case f == nil:
+			used = p.unknown(s)
+		case seen&f.to&ofPublish != 0 && p.event.Type == tracefmt.Publish:
+			return "", seen, false
+		case f.to == toTopic:
+			s = s[len(f.label):]
+			used = textEnd(s, shortestTopic, ofPublish&^seen, usual[(n+1)%len(usual)])
+			p.setTopic(s[:max(used, 0)])
+		default:
+			s = s[len(f.label):]
+			used = p.value(f, s)
+		}
+		if used < 0 || used == len(s) {
+			return "", seen, false
+		}
+		if f != nil {
+			seen |= f.to
+		}
+		if s = s[used:]; s[0] == ')' {
+			return s[1:], seen, true
+		}
+		if !strings.HasPrefix(s, ", ") {
+			return "", seen, false
+		}
+		s = s[len(", "):]
+	}
+}
+
+// textEnd returns where free text ends: at the first field of the set after, or
+// else at the last parenthesis. It is -1 if that would be before from.
+func textEnd(s string, from int, after target, likely *field) int {
+	for at := from; at < len(s); at++ {
+		n := strings.IndexByte(s[at:], ',')
+		if n < 0 {
+			break
+		}
+		at += n
+		if next, ok := strings.CutPrefix(s[at:], ", "); ok {
+			f := likely
+			if f == nil || !strings.HasPrefix(next, f.label) {
+				f = fieldAt(next)
+			}
+			if f != nil && f.to&after != 0 {
+				return at
+			}
+		}
+	}
+	if end := strings.LastIndexByte(s, ')'); end >= from {
+		return end
+	}
+	return -1
+}
+
+func (p *parser) setTopic(topic string) {
+	e := &p.event
+	if e.Topic == "" {
+		e.Topic = topic
+	}
+	if e.Type == tracefmt.Subscribe || e.Type == tracefmt.Unsubscribe {
+		e.Attrs = e.Attrs.Add(tracefmt.Attr{Key: tracefmt.KeyFilter, Text: topic, Num: -1})
+	}
+}
+
+// value stores the value at the start of s, and returns its length or -1.
+func (p *parser) value(f *field, s string) int {
+	e := &p.event
+	n, used := scalar(s)
+	switch {
+	case f.to == toSecret:
+		return textEnd(s, 0, toNum|toBool, nil)
+	case f.to == toText:
+		used = valueEnd(s)
+		e.Attrs = e.Attrs.AddText(f.key, s[:used])
+	case used == 0:
+		return p.word(f, s)
+	case f.to == toID && n <= math.MaxUint16:
+		e.PacketID, e.Flags = uint16(n), e.Flags|tracefmt.HasID
+	case f.to == toQoS && n <= 2:
+		e.QoS = uint8(n)
+	case f.to == toRetain && n <= 1:
+		e.Flags |= tracefmt.HasRetain | tracefmt.Retain*tracefmt.Flags(n)
+	case f.to == toDup && n <= 1:
+		e.Flags |= tracefmt.HasDup | tracefmt.Dup*tracefmt.Flags(n)
+	case f.to == toReason && n <= math.MaxUint8:
+		p.setReason(uint8(n))
+	case f.key != 0:
+		e.Attrs = e.Attrs.AddNum(f.key, n)
+	default:
+		return -1
+	}
+	return used
+}
+
+func (p *parser) setReason(code uint8) {
+	e := &p.event
+	if e.Type == tracefmt.Suback || e.Type == tracefmt.Unsuback {
+		e.Attrs = e.Attrs.AddNum(tracefmt.KeyCode, int64(code))
+	}
+	if !e.Has(tracefmt.HasReason) {
+		e.Reason, e.Flags = code, e.Flags|tracefmt.HasReason
+	}
+}
+
+// word handles a known field whose value is not a number or a flag.
+func (p *parser) word(f *field, s string) int {
+	value := s[:valueEnd(s)]
+	if code, ok := mqtt.ParseReason(value); ok && f.to == toReason {
+		p.setReason(code)
+	} else if f.to&(toQoS|toRetain|toDup) != 0 || f.to == toReason && p.event.Type.IsAck() && value != "null" {
+		return -1 // a guess at any of these could change a verdict
+	} else {
+		p.keep(strings.TrimSuffix(f.label, ": "), value)
+	}
+	return len(value)
+}
+
+// scalar reads a number, or true or false as 1 or 0. used is 0 for anything else.
+func scalar(s string) (n int64, used int) {
+	for ; used < len(s) && s[used]-'0' <= 9; used++ {
+		n = n*10 + int64(s[used]-'0')
+	}
+	switch {
+	case used > 19 || n < 0:
+		return 0, 0
+	case used > 0:
+	case strings.HasPrefix(s, "false"):
+		used = len("false")
+	case strings.HasPrefix(s, "true"):
+		n, used = 1, len("true")
+	}
+	if used < len(s) && s[used] != ',' && s[used] != ')' {
+		return 0, 0
+	}
+	return n, used
+}
+
+// valueEnd returns the length of a value: up to a comma and space or the closing
+// parenthesis, outside any brackets of its own.
+func valueEnd(s string) int {
+	depth := 0
+	for i := range len(s) {
+		switch s[i] {
+		case '(', '[', '{':
+			depth++
+		case ']', '}':
+			depth = max(0, depth-1)
+		case ')':
+			if depth--; depth < 0 {
+				return i
+			}
+		case ',':
+			if depth == 0 && strings.HasPrefix(s[i:], ", ") {
+				return i
+			}
+		}
+	}
+	return len(s)
+}
+
+// unknown keeps a field that has no meaning to us, and returns its length.
+func (p *parser) unknown(s string) int {
+	used := valueEnd(s)
+	if name, value, _ := strings.Cut(s[:used], ": "); used > 0 {
+		p.keep(name, value)
+	}
+	return used
+}
+
+func (p *parser) keep(name, value string) {
+	e := &p.event
+	if e.Type == tracefmt.Connect || e.Type == tracefmt.Connack || e.Type == tracefmt.Auth {
+		// These packets carry secrets, under names that nobody has seen.
+		if scrubbed := brokerlog.Scrub(name + ": " + value); len(scrubbed) < len(name)+len(": ")+len(value) {
+			name, value, _ = strings.Cut(scrubbed, ": ")
+		}
+	}
+	e.Attrs = e.Attrs.Add(tracefmt.Attr{Key: tracefmt.KeyOther, Name: name, Text: value})
+}
+
+// complete tidies a packet's fields, and reports whether pairing has all it needs.
+func (p *parser) complete(seen target) bool {
+	e := &p.event
+	switch {
+	case e.Type == tracefmt.Publish && e.QoS == 0:
+		e.PacketID, e.Flags = 0, e.Flags&^tracefmt.HasID
+		return seen&toQoS != 0
+	case e.Type == tracefmt.Publish || e.Type.IsAck():
+		if e.Type.IsAck() {
+			e.QoS = 0
+		}
+		return e.Has(tracefmt.HasID)
+	case e.Type == tracefmt.Subscribe && seen&toQoS != 0:
+		p.requestQoS()
+	}
+	e.QoS = 0
+	return true
+}
+
+// requestQoS moves a SUBSCRIBE's QoS into its filter, if it has just one.
+func (p *parser) requestQoS() {
+	e := &p.event
+	var attrs tracefmt.Attrs
+	for a := range e.Attrs.All() {
+		if a.Key == tracefmt.KeyFilter {
+			if a.Text != e.Topic {
+				return
+			}
+			a.Num = int64(e.QoS)
+		}
+		attrs = attrs.Add(a)
+	}
+	e.Attrs = attrs
+}

@@ -1,0 +1,150 @@
+// Package hivemq reads the text files of a HiveMQ trace recording:
+//
+//	<stamp> - [<client>] - <Received|Sent> <TYPE> message (<key>: <value>, ...)
+//
+// Only a received PUBLISH and a sent PUBACK are known from real recordings, so
+// fields are found by name and unknown ones are kept.
+package hivemq
+
+import (
+	"errors"
+	"iter"
+	"path"
+	"strings"
+
+	"github.com/msgtrace/msgtrace/reader/internal/brokerlog"
+	"github.com/msgtrace/msgtrace/reader/internal/source"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Format is a trace recording's text file, whose folder names its node.
+var Format = source.Format{
+	Source: tracefmt.Source{
+		Kind: "hivemq", Cluster: "hivemq", Unit: tracefmt.Line,
+		Traits: tracefmt.Selective | tracefmt.SomeClients | tracefmt.SomeTopics,
+	},
+	Detect: grammar.Detect,
+	Node: func(_ []byte, file string) string {
+		if folder := path.Base(path.Dir(file)); strings.Trim(folder, "./") != "" && strings.Contains(path.Base(file), ".trace") {
+			return folder
+		}
+		return ""
+	},
+	Read: func(files iter.Seq[source.File], opts source.Options, out *source.Sink) error {
+		return grammar.Read(files, opts, out, parse)
+	},
+}
+
+var grammar = brokerlog.Grammar{
+	Follows: func(text string) bool { return strings.HasPrefix(text, " - ") },
+	Recognises: func(l *brokerlog.Line) bool {
+		_, ok := cutEnvelope(l.Text, new(tracefmt.Event))
+		return l.Own && ok
+	},
+	Starts: func(l *brokerlog.Line) bool { return l.Own },
+}
+
+var errNotRecord = errors.New("not a line of a HiveMQ trace recording")
+
+type parser struct {
+	*brokerlog.Scanner
+	event tracefmt.Event
+	// usual holds, by packet type, the fields of the last such line. Trying those
+	// first spares nearly every look-up by name.
+	usual [tracefmt.Auth + 1][8]*field
+}
+
+func parse(s *brokerlog.Scanner) {
+	p := parser{Scanner: s}
+	for title := s.Line == 0; s.Scan(); {
+		switch text := s.Current.Text; {
+		case s.Current.Own:
+			p.record()
+			title = false
+		case strings.TrimSpace(text) == "":
+		case !title || strings.Contains(text, " message ("):
+			s.Unread(errNotRecord)
+		}
+	}
+}
+
+func (p *parser) record() {
+	e, text := &p.event, p.Current.Text
+	p.Begin(e)
+	detail, ok := cutEnvelope(text, e)
+	switch {
+	case ok:
+		ok = p.detail(detail)
+	case !strings.HasPrefix(text, " - [") || strings.Contains(text, "] - ") && !strings.Contains(text, "] - Sent") && !strings.Contains(text, "] - Rec"):
+		p.Begin(e)
+		brokerlog.State(e, tracefmt.Note, tracefmt.CauseUnknown, brokerlog.Scrub(text[len(" - "):]))
+		ok = true
+	}
+	if !ok {
+		p.Malformed(e)
+	} else if p.Accept(e) {
+		p.Add(e)
+	}
+}
+
+// cutEnvelope reads the client, direction and type, and returns what follows "message".
+func cutEnvelope(text string, e *tracefmt.Event) (detail string, ok bool) {
+	text, ok = strings.CutPrefix(text, " - [")
+	for end := 0; ok; end++ {
+		// A client id may hold brackets and dashes too.
+		n := strings.IndexByte(text[end:], ']')
+		if n < 0 {
+			break
+		}
+		end += n
+		rest := text[end:]
+		if strings.HasPrefix(rest, "] - Received ") {
+			e.Dir, rest = tracefmt.In, rest[len("] - Received "):]
+		} else if strings.HasPrefix(rest, "] - Sent ") {
+			e.Dir, rest = tracefmt.Out, rest[len("] - Sent "):]
+		} else {
+			continue
+		}
+		if e.Type, rest = cutType(rest); e.Type != 0 && strings.HasPrefix(rest, " message") {
+			e.Client = text[:end]
+			return rest[len(" message"):], true
+		}
+	}
+	return "", false
+}
+
+func cutType(s string) (tracefmt.Type, string) {
+	switch {
+	case strings.HasPrefix(s, "PUBLISH"):
+		return tracefmt.Publish, s[len("PUBLISH"):]
+	case strings.HasPrefix(s, "PUBACK"):
+		return tracefmt.Puback, s[len("PUBACK"):]
+	}
+	end := max(0, strings.IndexByte(s, ' '))
+	if t, _ := tracefmt.ParseType(s[:end]); t.IsPacket() {
+		return t, s[end:]
+	}
+	return 0, s
+}
+
+// detail reads all that follows the envelope, on further lines if the record is
+// left open or has text after its fields.
+func (p *parser) detail(text string) bool {
+	e := &p.event
+	head := e.Head
+	tail, ok := p.fields(text)
+	if !ok || tail != "" {
+		text, _ = p.Gather(text, ok, func(_ string, starts bool) brokerlog.Role {
+			if starts {
+				return brokerlog.Opens
+			}
+			return brokerlog.Closes
+		})
+		e.Head, e.Attrs, e.Topic = head, e.Attrs[:0], ""
+		tail, ok = p.fields(text)
+	}
+	if tail = strings.TrimSpace(tail); tail != "" {
+		e.Attrs = e.Attrs.AddText(tracefmt.KeyText, brokerlog.Scrub(tail))
+	}
+	return ok
+}
