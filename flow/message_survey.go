@@ -66,10 +66,12 @@ func (s *survey) begin(sources []tracefmt.Source, lookup bool) {
 		if src.Seen&recordTypes == 0 {
 			continue
 		}
-		if src.Timed {
+		// A zone that was assumed wrongly would end the trace hours late.
+		if src.Timed && src.Zone == "" {
 			s.end = max(s.end, src.Last)
 		}
-		s.someClients = s.someClients || src.Has(tracefmt.SomeClients)
+		// Text and JSON Lines declare every kind of selection, for want of knowing.
+		s.someClients = s.someClients || src.Has(tracefmt.SomeClients) && !src.Has(tracefmt.Selective)
 		s.allResults = s.allResults || lookup && (src.Seen&^src.Hidden).Has(tracefmt.Result, tracefmt.In)
 	}
 }

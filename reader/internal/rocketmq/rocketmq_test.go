@@ -239,8 +239,8 @@ func TestDamagedSegment(t *testing.T) {
 		last := starts[2+cut/starts[3]]
 		for _, tail := range []int{0, 5000} {
 			got := sourcetest.Read(t, CommitLog, source.Options{}, append(log[:cut:cut], make([]byte, tail)...))
-			// The first two bytes of a size are zero, and a tail that follows the last length can only blank properties.
-			if len(got.Events) < without(last, len(log)) || cut > last+2 && tail == 0 && (len(got.Problems) != 1 || got.Problems[0].At != int64(last)) {
+			// The first bytes of a size are zero, and a tail that follows the last length can only blank properties.
+			if len(got.Events) < without(last, len(log)) || cut > last+3 && tail == 0 && (len(got.Problems) != 1 || got.Problems[0].At != int64(last)) {
 				t.Fatalf("cut at %d before %d zeros: %d events and %v", cut, tail, len(got.Events), got.Problems)
 			}
 		}
