@@ -57,7 +57,9 @@ func (t *trial) tracestat(args ...string) command { return t.program("cmd/traces
 
 // require skips the row unless a program is installed.
 func (t *trial) require(program string) {
-	if _, err := exec.LookPath(program); err != nil {
+	_, errPath := exec.LookPath(program)
+	_, errSbin := exec.LookPath("/usr/sbin/" + program) // where Debian puts Mosquitto
+	if errPath != nil && errSbin != nil {
 		t.fail(missing(program + " is not installed"))
 	}
 }

@@ -104,7 +104,10 @@ func flowsFromCapture(t *trial) result {
 		t.require("tcpdump")
 		file = t.input("capture.pcap", func(file string) { t.once(t.program("bench/capture", "-out", file)) })
 	}
-	tshark := command{"tshark", "-n", "-r", file, "-T", "fields", "-e", "mqtt.msgtype", "-e", "frame.time_epoch", "-e", "mqtt.msgid", "-e", "mqtt.qos"}
+	tshark := command{
+		"tshark", "-n", "-r", file, "-d", "tcp.port==1024-65535,mqtt", // the broker took any free port
+		"-T", "fields", "-e", "mqtt.msgtype", "-e", "frame.time_epoch", "-e", "mqtt.msgid", "-e", "mqtt.qos",
+	}
 	theirs := t.measure(job{stages: []command{tshark}, runs: 1, keep: true})
 	ours := t.measure(job{stages: []command{t.tracestat("flows", "--json", file)}, keep: true})
 
