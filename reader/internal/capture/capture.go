@@ -80,8 +80,8 @@ func read(files iter.Seq[source.File], opts source.Options, out *source.Sink) er
 		}
 		r.readFile()
 	}
-	for _, c := range r.table.sorted(func(c *conn) bool { return c.waits() }) {
-		r.stopWaiting(c)
+	for _, c := range r.table.sorted((*conn).holdsBytes) {
+		r.forget(c)
 	}
 	r.drain(true)
 	r.report()

@@ -79,9 +79,10 @@ func (c *conn) direction(from side) tracefmt.Direction {
 
 // table holds the connections that are being followed.
 type table struct {
-	conns map[connKey]*conn
-	last  *conn   // traffic comes in bursts, so this often saves a look-up
-	ended []*conn // oldest first
+	conns   map[connKey]*conn
+	last    *conn   // traffic comes in bursts, so this often saves a look-up
+	ended   []*conn // oldest first
+	sweepAt int     // the size at which to sweep next
 }
 
 // sorted returns the chosen connections, the longest idle first.
@@ -115,8 +116,8 @@ func (r *reader) connOf(s *segment) (*conn, side) {
 		if s.flags&flagRST != 0 {
 			return nil, 0
 		}
-		if len(r.table.conns) >= maxConns {
-			r.evict()
+		if len(r.table.conns) >= r.table.sweepAt {
+			r.sweep()
 		}
 		c = &conn{key: key}
 		r.table.conns[key] = c
@@ -140,6 +141,7 @@ func (r *reader) end(c *conn, by side, how kind) {
 	if c.ended {
 		return
 	}
+	r.dropTrials(c)
 	c.ended, c.needsID = true, false
 	r.brokers.answered(c)
 	if c.proven || c.halves[0].evidence+c.halves[1].evidence > 0 {
@@ -151,8 +153,14 @@ func (r *reader) end(c *conn, by side, how kind) {
 	}
 }
 
+func (c *conn) holdsBytes() bool { return c.waits() || len(c.halves[0].buf)+len(c.halves[1].buf) > 0 }
+
+// forget reads what it can of the bytes that c holds, and stops following it.
 func (r *reader) forget(c *conn) {
 	r.stopWaiting(c)
+	if r.dropTrials(c); c.proven && c.holdsBytes() {
+		r.count(c, unfinished)
+	}
 	r.abandon(&c.halves[0].framer)
 	r.abandon(&c.halves[1].framer)
 	r.brokers.answered(c)
@@ -162,19 +170,21 @@ func (r *reader) forget(c *conn) {
 	r.table.last = nil
 }
 
-// evict makes room in a full table, if it can at the cost of other traffic than MQTT.
-func (r *reader) evict() {
-	const share = maxConns / 8
-	victims := r.table.sorted(func(c *conn) bool { return !c.proven || c.ended })
-	if len(victims) < share {
-		victims = r.table.sorted(func(*conn) bool { return true })
-	}
-	for _, c := range victims[:share] {
-		if c.proven && !c.ended {
-			r.count(c, evicted)
-			r.gap(c, 0)
-			r.gap(c, 1)
-		}
+// sweep keeps the table within its limits, by forgetting the longest idle.
+func (r *reader) sweep() {
+	strangers := r.table.sorted(func(c *conn) bool { return !c.proven })
+	for _, c := range strangers[:max(0, len(strangers)-maxStrangers)] {
 		r.forget(c)
 	}
+	if excess := len(r.table.conns) - maxConns; excess > 0 {
+		for _, c := range r.table.sorted(func(*conn) bool { return true })[:excess] {
+			if c.proven && !c.ended {
+				r.count(c, evicted)
+				r.gap(c, 0)
+				r.gap(c, 1)
+			}
+			r.forget(c)
+		}
+	}
+	r.table.sweepAt = len(r.table.conns) + maxStrangers/2
 }

@@ -94,7 +94,7 @@ func (r *reader) readFrames(in *input) (number int64, err error) {
 			s.at = r.latest
 			r.segment(&s)
 		}
-		if len(r.queue.entries) > 0 {
+		if r.queue.len() > 0 {
 			r.drain(false)
 		}
 	}
@@ -140,7 +140,7 @@ func (in *input) Read(p []byte) (n int, err error) {
 // readLive gives queued events liveWait for the frames that they wait for.
 func (in *input) readLive(p []byte) (n int, err error) {
 	in.r.out.Flush()
-	if len(in.r.queue.entries) == 0 {
+	if in.r.queue.len() == 0 {
 		in.heldSince = time.Time{}
 		return in.r.file.Read(p)
 	}

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/msgtrace/msgtrace/internal/mqtt"
 )
@@ -133,6 +134,10 @@ func (r *reader) keep(f *framer, data []byte) {
 	if f.buf == nil {
 		f.buf, r.spare = r.spare, nil
 	}
+	if size := len(f.buf) + len(data); size > cap(f.buf) && len(f.buf) > maxSpare {
+		// append grows a large slice by a quarter, and so leaves four times its size in garbage.
+		f.buf = slices.Grow(f.buf, max(len(data), min(size, int(f.need))))
+	}
 	f.buf = append(f.buf, data...)
 	r.buffered += len(data)
 }
@@ -142,15 +147,17 @@ func (r *reader) keepPart(f *framer, data []byte) {
 	if f.cut {
 		return
 	}
-	room := max(0, minKept-len(f.buf), min(maxPacket-len(f.buf), maxBuffered-r.buffered))
+	limit := maxPacket
+	if len(f.buf)+int(f.need) > maxPacket {
+		limit = oversizeKept
+	}
+	room := max(0, minKept-len(f.buf), min(limit-len(f.buf), maxBuffered-r.buffered))
 	f.cut = len(data) > room
 	r.keep(f, data[:min(room, len(data))])
 }
 
 // abandon drops the unfinished packet.
 func (r *reader) abandon(f *framer) {
-	// The next packet to take the spare may hold it for long, so it must be small.
-	const maxSpare = 128 << 10
 	if r.buffered -= len(f.buf); f.buf != nil && cap(f.buf) <= maxSpare {
 		r.spare = f.buf[:0]
 	}

@@ -144,6 +144,15 @@ func (r *reader) skip(c *conn, from side, noise bool) {
 	r.lose(c, from)
 }
 
+// dropTrials gives up the trials that no further bytes will decide.
+func (r *reader) dropTrials(c *conn) {
+	for from := range side(2) {
+		if c.halves[from].trial != nil {
+			r.lose(c, from)
+		}
+	}
+}
+
 // weigh counts a packet towards the proof that its connection is MQTT.
 func (c *conn) weigh(from side, e *tracefmt.Event) {
 	f, peer := &c.halves[from].framer, &c.halves[from.other()].framer

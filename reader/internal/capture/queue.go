@@ -2,7 +2,6 @@ package capture
 
 import (
 	"bytes"
-	"cmp"
 	"container/heap"
 )
 
@@ -35,38 +34,60 @@ type entry struct {
 // is MQTT, which side is the broker, its version and its client id, or may fill a
 // hole. The events of all connections wait alike, so that they keep their order.
 type queue struct {
-	entries entries
+	inOrder []entry     // nearly all
+	late    lateEntries // those from segments that had to wait
 	bytes   int
 	pushed  int64
 }
 
-// entries is a heap. It is grown and shrunk in place, since heap.Push and
-// heap.Pop would allocate for each entry.
-type entries []entry
+func (e *entry) before(other *entry) bool {
+	return e.order < other.order || e.order == other.order && e.number < other.number
+}
 
-func (h entries) Len() int      { return len(h) }
-func (h entries) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h entries) Less(i, j int) bool {
-	return cmp.Or(cmp.Compare(h[i].order, h[j].order), cmp.Compare(h[i].number, h[j].number)) < 0
-}
-func (h *entries) Push(e any) { *h = append(*h, e.(entry)) }
-func (h *entries) Pop() any {
+// lateEntries is a heap.
+type lateEntries []*entry
+
+func (h lateEntries) Len() int           { return len(h) }
+func (h lateEntries) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h lateEntries) Less(i, j int) bool { return h[i].before(h[j]) }
+func (h *lateEntries) Push(e any)        { *h = append(*h, e.(*entry)) }
+func (h *lateEntries) Pop() any {
 	last := len(*h) - 1
-	(*h)[last], *h = entry{}, (*h)[:last]
-	return nil
+	e := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return e
 }
+
+func (q *queue) len() int { return len(q.inOrder) + len(q.late) }
 
 func (q *queue) push(e entry) {
 	q.pushed++
 	e.number = q.pushed
 	q.bytes += len(e.packet)
-	q.entries = append(q.entries, e)
-	heap.Fix(&q.entries, len(q.entries)-1)
+	if n := len(q.inOrder); n > 0 && e.before(&q.inOrder[n-1]) {
+		heap.Push(&q.late, new(e))
+	} else {
+		q.inOrder = append(q.inOrder, e)
+	}
+}
+
+// first returns the next entry. Each late one precedes one in order, so inOrder
+// is never the first to run out.
+func (q *queue) first() *entry {
+	if len(q.late) > 0 && q.late[0].before(&q.inOrder[0]) {
+		return q.late[0]
+	}
+	return &q.inOrder[0]
 }
 
 func (q *queue) pop() entry {
-	e := q.entries[0]
-	heap.Pop(&q.entries)
+	first := q.first()
+	e := *first
+	if *first = (entry{}); first == &q.inOrder[0] {
+		q.inOrder = q.inOrder[1:]
+	} else {
+		heap.Pop(&q.late)
+	}
 	q.bytes -= len(e.packet)
 	return e
 }
@@ -74,7 +95,7 @@ func (q *queue) pop() entry {
 // post makes an event now if it can, and otherwise queues it. A packet has just
 // been decoded into r.event.
 func (r *reader) post(c *conn, from side, k kind, packet []byte) {
-	if len(r.queue.entries) == 0 && (c.settled || r.settle(c, false)) {
+	if r.queue.len() == 0 && (c.settled || r.settle(c, false)) {
 		r.emit(c, from, k, &r.at)
 		return
 	}
@@ -87,9 +108,9 @@ func (r *reader) post(c *conn, from side, k kind, packet []byte) {
 
 // drain makes the events that need wait no longer, or all of them.
 func (r *reader) drain(all bool) {
-	for q := &r.queue; len(q.entries) > 0; {
-		force := all || len(q.entries) > maxQueued || q.bytes > maxQueuedBytes
-		switch next := &q.entries[0]; {
+	for q := &r.queue; q.len() > 0; {
+		force := all || q.len() > maxQueued || q.bytes > maxQueuedBytes
+		switch next := q.first(); {
 		case next.kind == kindWait:
 			if waited, _ := r.latest.time.Since(next.at.time); !next.segment.released && !force && waited < reorderWindow {
 				return

@@ -14,7 +14,7 @@ import (
 )
 
 // trouble is a set of things that can go wrong with a connection.
-type trouble uint8
+type trouble uint16
 
 const (
 	encrypted trouble = 1 << iota
@@ -23,6 +23,7 @@ const (
 	holes
 	oneWay
 	malformed
+	unfinished
 	guessedSide
 	evicted
 )
@@ -35,6 +36,7 @@ var advice = [...]string{
 	"bytes are missing or lie before the first packet boundary (see the GAP events); if tcpdump dropped frames, raise its buffer with -B",
 	"only one direction was captured, so answers cannot be seen; filter by \"port\", not by \"src port\" or \"dst port\"",
 	"a malformed MQTT packet was passed over (see the NOTE events)",
+	"the last packet had not all been sent when the connection or the capture ended, and is left out",
 	"nothing showed which end is the broker, so the one with the lower port was taken",
 	"no longer followed, to make room for newer ones; split the capture by client address",
 }
@@ -64,7 +66,7 @@ type tally struct {
 func (r *reader) count(c *conn, t trouble) {
 	if c.counted&t == 0 {
 		c.counted |= t
-		r.tally.troubles[bits.TrailingZeros8(uint8(t))]++
+		r.tally.troubles[bits.TrailingZeros16(uint16(t))]++
 	}
 }
 

@@ -1,14 +1,17 @@
 package capture
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/gopacket/gopacket/layers"
 
+	"github.com/msgtrace/msgtrace/reader/internal/source"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -211,5 +214,50 @@ func TestHugePacketIsCut(t *testing.T) {
 	wantEvents(t, res, opened+"in PUBLISH 1 a/b cut, in PINGREQ, out PINGRESP")
 	if got, _ := res.Events[2].Size(); got != size-7 || string(res.Events[2].Payload) != "start" {
 		t.Errorf("size %d, payload %q", got, res.Events[2].Payload)
+	}
+}
+
+// Each connection announces a packet of 256 MB, and sends only its start.
+func TestMemoryFollowsWhatWasSent(t *testing.T) {
+	const conns, bytesEach = 100_000, 2000
+	var w wire
+	claim := slices.Concat(connect("id"), []byte{0x32, 0xff, 0xff, 0xff, 0x7f}, str("a/b"), u16(1))
+	for i := range conns {
+		c, _ := w.join(fmt.Sprintf("10.1.%d.1:%d", i/1000, 40000+i%1000), brokerAt)
+		c.send(claim)
+	}
+	files := slices.Values([]source.File{{Reader: bytes.NewReader(w.pcap())}})
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	events := 0
+	for b, err := range tracefmt.Batches(source.Open(t.Context(), source.Job{Format: Format, Files: files})) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		events += b.Len()
+	}
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; events != conns || used > conns*bytesEach {
+		t.Errorf("%d events, %d bytes allocated", events, used)
+	}
+}
+
+func TestUnfinishedPacketIsMentioned(t *testing.T) {
+	var w wire
+	c, _ := w.session("one", clientAt, brokerAt)
+	c.send(publish(1, "a/b", "payload")[:12])
+	res := parse(t, w.pcap())
+	wantEvents(t, res, "in CONNECT, out CONNACK")
+	wantProblem(t, res, "1 connection: the last packet had not all been sent")
+}
+
+func TestLargePayloadIsWhole(t *testing.T) {
+	payload := randomBytes(rand.New(rand.NewPCG(1, 4)), 3<<20)
+	var w wire
+	c, _ := w.session("one", clientAt, brokerAt)
+	c.stream(publish(1, "a/b", string(payload)), 60000)
+	res := parse(t, w.pcap())
+	if wantEvents(t, res, opened+"in PUBLISH 1 a/b"); !bytes.Equal(res.Events[2].Payload, payload) {
+		t.Error("the payload differs")
 	}
 }
