@@ -14,14 +14,14 @@ import (
 
 // formats are tried in order, so one with a surer sign comes before a looser one.
 var formats = []*source.Format{
-	own.Format, // first, as its notes quote the lines of other formats
+	capture.Format, // these two have a magic number, and their payloads may hold any text
+	rocketmq.CommitLog,
+	own.Format, // before other text, as its notes quote the lines of other formats
 	&hivemq.Format,
-	capture.Format,
 	&hivemqlog.Messages, // before Events, as a console has the lines of both
 	&hivemqlog.Events,
 	&emqx.Format,
 	&mosquitto.Format,
-	rocketmq.CommitLog,
 	rocketmq.Dump,
 	rocketmq.Bodies,
 	rocketmq.Table,
