@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow/go/v15/arrow/ipc"
 	"github.com/apache/arrow/go/v15/parquet/file"
 
 	"github.com/msgtrace/msgtrace/export"
@@ -71,7 +72,7 @@ func outputs(t *testing.T, path string) map[string][]byte {
 		"text": text(tracefmt.PayloadText), "hex": text(tracefmt.PayloadHex),
 		"jsonl":   convert(func(w io.Writer, _ tracefmt.Info) tracefmt.Sink { return tracefmt.NewJSONWriter(w) }),
 		"csv":     exported(export.CSV),
-		"arrow":   exported(export.ArrowFile),
+		"arrow":   arrowBuffers(t, exported(export.ArrowFile)),
 		"parquet": parquetPages(t, exported(export.Parquet)),
 		"trace":   decodedBytes(t, trace),
 	}
@@ -84,6 +85,21 @@ func decodedBytes(t *testing.T, trace []byte) (all []byte) {
 		all = append(all, strings.Join([]string{e.Client, e.Topic, e.Peer, e.Group, string(e.Attrs), string(e.Payload)}, "\n")...)
 	}
 	return all
+}
+
+// arrowBuffers writes an Arrow file again, without compression.
+func arrowBuffers(t *testing.T, content []byte) []byte {
+	f, err := ipc.NewFileReader(bytes.NewReader(content))
+	must(t, err)
+	var plain bytes.Buffer
+	w := ipc.NewWriter(&plain, ipc.WithSchema(f.Schema()))
+	for i := range f.NumRecords() {
+		record, err := f.Record(i)
+		must(t, err)
+		must(t, w.Write(record))
+	}
+	must(t, w.Close())
+	return plain.Bytes()
 }
 
 func parquetPages(t *testing.T, content []byte) (all []byte) {

@@ -1,6 +1,7 @@
 package mqtt
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -89,27 +90,21 @@ func (d *Decoder) Decode(b []byte, e *tracefmt.Event) error {
 // infer reads b as each version. Only a packet that one of them refuses, or that
 // has properties, tells them apart.
 func (d *Decoder) infer(b []byte, e *tracefmt.Event) error {
-	err3, err5 := decode(b, level311, e), decode(b, level5, e)
-	_, sized := e.Attrs.Num(tracefmt.KeySize)
+	err := decode(b, level311, e)
+	as3, as5 := err == nil, decode(b, level5, e) == nil
+	publish, whole := e.Type == tracefmt.Publish, !e.Has(tracefmt.Cut)
 	switch {
-	case err5 != nil && err3 != nil:
-		if errors.Is(err3, ErrShort) {
-			return err3
-		}
-		return err5
-	case err5 != nil:
+	case !as3 && !as5:
+		return err
+	case !as5:
 		*d = Decoder{level: level311}
-	case err3 != nil, e.Type == tracefmt.Publish && len(e.Attrs) > 0 && !e.Has(tracefmt.Cut):
+	case !as3, publish && whole && len(e.Attrs) > 0:
 		*d = Decoder{level: level5}
-		return nil
-	case e.Type == tracefmt.Publish && (!e.Has(tracefmt.Cut) || sized && len(e.Payload) > 0):
+	case publish && (whole || len(e.Payload) > 0):
 		// An empty list of properties, or a payload that begins with a zero byte.
 		*d = Decoder{level: level5, guessing: true}
-		return nil
-	case d.guessing:
-		return nil
 	}
-	return decode(b, level311, e)
+	return decode(b, cmp.Or(d.level, level311), e)
 }
 
 func decode(b []byte, level uint8, e *tracefmt.Event) error {

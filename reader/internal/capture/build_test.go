@@ -173,13 +173,13 @@ func wantEvents(t *testing.T, res sourcetest.Result, want string) {
 	}
 }
 
-func wantProblem(t *testing.T, res sourcetest.Result, text string) *tracefmt.Problem {
+func wantProblem(t *testing.T, res sourcetest.Result, text string) tracefmt.Problem {
 	t.Helper()
 	for _, p := range res.Problems {
 		if strings.Contains(p.Error(), text) {
-			return p
+			return *p
 		}
 	}
 	t.Fatalf("no problem says %q: %v", text, res.Problems)
-	return nil
+	return tracefmt.Problem{}
 }

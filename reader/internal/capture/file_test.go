@@ -148,7 +148,7 @@ func TestCutAtEveryByte(t *testing.T) {
 		if len(res.Events) != len(want) {
 			t.Fatalf("cut at %d: %d events, want %d", n, len(res.Events), len(want))
 		}
-		if n != boundary && !errors.Is(wantProblem(t, res, fmt.Sprintf("frame %d: the capture is cut short", frames+1)), io.ErrUnexpectedEOF) {
+		if n != boundary && !errors.Is(wantProblem(t, res, fmt.Sprintf("frame %d: the capture is cut short", frames+1)).Err, io.ErrUnexpectedEOF) {
 			t.Fatalf("cut at %d: %v", n, res.Problems)
 		}
 	}
@@ -170,7 +170,7 @@ func TestLyingLengths(t *testing.T) {
 	for _, tail := range [][]byte{bytes.Repeat([]byte{0x7f}, 1000), make([]byte, 1000)} {
 		res := parse(t, slices.Concat(file, tail))
 		wantEvents(t, res, exchangeEvents)
-		if !errors.Is(wantProblem(t, res, "frame 11"), tracefmt.ErrCorrupt) {
+		if !errors.Is(wantProblem(t, res, "frame 11").Err, tracefmt.ErrCorrupt) {
 			t.Error(res.Problems)
 		}
 	}
@@ -178,7 +178,7 @@ func TestLyingLengths(t *testing.T) {
 	for _, field := range []uint32{6, 1 << 30, 0, 0, 0, 1 << 29, 1 << 29} { // an enhanced packet block
 		ng = le.AppendUint32(ng, field)
 	}
-	if res := parse(t, append(ng, make([]byte, 2*maxFrame)...)); !errors.Is(wantProblem(t, res, "length"), tracefmt.ErrLimit) {
+	if res := parse(t, append(ng, make([]byte, 2*maxFrame)...)); !errors.Is(wantProblem(t, res, "length").Err, tracefmt.ErrLimit) {
 		t.Error(res.Problems)
 	}
 }
