@@ -23,8 +23,9 @@ import (
 
 // Options adjust a Run. The zero value reports everything, with the default timeouts.
 type Options struct {
-	Filter *filter.Filter
-	Flow   flow.Options
+	Filter   *filter.Filter
+	Flow     flow.Options
+	Messages flow.MessageOptions
 }
 
 // Observer takes part in a Run. What it is given is valid only during the call.
@@ -76,8 +77,12 @@ func Run(events tracefmt.Stream, opts Options, observers ...Observer) error {
 		_, ok := o.(flowsOnly)
 		narrow = narrow && ok
 	}
+	messages := newMessageRun(opts, observers)
+	defer messages.close()
 	if narrow {
-		tracefmt.Narrow(events, opts.Filter.Narrow(tracefmt.Need{NoPayload: true}))
+		tracefmt.Narrow(events, messages.narrow(opts.Filter.Narrow(tracefmt.Need{NoPayload: true})))
+	} else if messages.raw {
+		tracefmt.Narrow(events, messages.narrow(tracefmt.Need{}))
 	}
 	var selector *filter.Selector
 	tracker := flow.NewTracker(opts.Flow, func(f *flow.Flow) {
@@ -92,6 +97,12 @@ func Run(events tracefmt.Stream, opts Options, observers ...Observer) error {
 		if err != nil {
 			return err
 		}
+		if err := messages.take(b); err != nil {
+			return err
+		}
+		if b.Len() == 0 {
+			continue
+		}
 		view.Batch = b
 		view.Steps, view.Selected = selector.Select(b)
 		for _, o := range observers {
@@ -100,6 +111,9 @@ func Run(events tracefmt.Stream, opts Options, observers ...Observer) error {
 	}
 	info := events.Info()
 	tracker.Finish(info)
+	if err := messages.finish(info); err != nil {
+		return err
+	}
 	for _, o := range observers {
 		o.End(info)
 	}

@@ -34,6 +34,27 @@ type Message struct {
 // Delayed reports whether the producer asked for the message to be held back.
 func (m *Message) Delayed() bool { return m.Kind == tracefmt.MessageDelayed }
 
+// Record returns the message's send or, if none was traced, another of its records.
+func (m *Message) Record() *tracefmt.Event {
+	if len(m.Sends) > 0 {
+		return m.Sends[0].Event
+	}
+	return m.Events[0]
+}
+
+// SendStatus returns the best status among the sends.
+func (m *Message) SendStatus() tracefmt.Status {
+	best := tracefmt.StatusUnknown
+	for i := range m.Sends {
+		if s := m.Sends[i].Status; sendRank[s] > sendRank[best] {
+			best = s
+		}
+	}
+	return best
+}
+
+var sendRank = [256]uint8{tracefmt.StatusFailed: 1, tracefmt.StatusUnconfirmed: 2, tracefmt.StatusSuccess: 3}
+
 // Send is one call of a producer. A message has several only if the producer
 // tried again after a send that was stored but not confirmed.
 type Send struct {

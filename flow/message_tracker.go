@@ -131,9 +131,6 @@ func (t *MessageTracker) prepare(info tracefmt.Info, byTime *spill.Sorter) error
 	return nil
 }
 
-// End returns the time at which the records end. It is known once Messages has yielded.
-func (t *MessageTracker) End() tracefmt.Time { return t.survey.end }
-
 // Close frees the tracker's memory and temporary file.
 func (t *MessageTracker) Close() error { return t.set.Close() }
 

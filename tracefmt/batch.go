@@ -47,14 +47,23 @@ func resize[T any](s []T, n int) []T { return slices.Grow(s, max(0, n-len(s)))[:
 
 // Append adds a copy of e.
 func (b *Batch) Append(e *Event) {
+	b.add(e, b.Names.Add(e.Client), b.Names.Add(e.Topic), b.Names.Add(e.Peer), b.Names.Add(e.Group))
+}
+
+// AppendInterned is like Append for a batch whose Names will be those of d.
+func (b *Batch) AppendInterned(e *Event, d *Dict) {
+	b.add(e, d.Intern(e.Client), d.Intern(e.Topic), d.Intern(e.Peer), d.Intern(e.Group))
+}
+
+func (b *Batch) add(e *Event, client, topic, peer, group NameID) {
 	b.Time = append(b.Time, e.Time)
 	b.Head = append(b.Head, e.Head)
 	b.Source = append(b.Source, e.Source)
 	b.Pos = append(b.Pos, e.Pos)
-	b.Client = append(b.Client, b.Names.Add(e.Client))
-	b.Topic = append(b.Topic, b.Names.Add(e.Topic))
-	b.Peer = append(b.Peer, b.Names.Add(e.Peer))
-	b.Group = append(b.Group, b.Names.Add(e.Group))
+	b.Client = append(b.Client, client)
+	b.Topic = append(b.Topic, topic)
+	b.Peer = append(b.Peer, peer)
+	b.Group = append(b.Group, group)
 	b.Attrs = append(b.Attrs, b.Store(e.Attrs))
 	b.Payload = append(b.Payload, b.Store(e.Payload))
 }

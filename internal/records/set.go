@@ -10,7 +10,9 @@ package records
 import (
 	"cmp"
 	"iter"
+	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
@@ -47,29 +49,79 @@ func Messages(sorter *spill.Sorter) iter.Seq2[*Message, error] {
 			yield(nil, err)
 			return
 		}
-		var m Message
-		var parsed []Record
-		var order []*Record
-		for events := cursor.Group(); events != nil; events = cursor.Group() {
-			parsed, order = slices.Grow(parsed[:0], len(events))[:len(events)], order[:0]
-			for i := range events {
-				parsed[i].parse(&events[i])
-				order = append(order, &parsed[i])
+		ahead := min(maxAhead, 2*runtime.GOMAXPROCS(0))
+		filled, free, stop := make(chan *page, ahead), make(chan *page, ahead), make(chan struct{})
+		for range ahead {
+			free <- new(page)
+		}
+		go fill(cursor, free, filled, stop)
+		defer func() {
+			close(stop)
+			for p := range filled {
+				p.ready.Wait()
 			}
-			slices.SortStableFunc(order, compare)
-			for rest := order; len(rest) > 0; {
-				n := 1
-				for n < len(rest) && rest[n].id == rest[0].id {
-					n++
-				}
-				if m.assemble(rest[:n]); !yield(&m, nil) {
+		}()
+		for p := range filled {
+			p.ready.Wait()
+			for i := range p.messages {
+				if !yield(&p.messages[i], nil) {
 					return
 				}
-				rest = rest[n:]
 			}
+			free <- p
 		}
 		if err := cursor.Err(); err != nil {
 			yield(nil, err)
+		}
+	}
+}
+
+// maxAhead is how many pages may be in the works. One cursor keeps no more busy.
+const maxAhead = 8
+
+// page is some messages, which are put together on a goroutine of their own.
+type page struct {
+	spill.Page
+	ready    sync.WaitGroup
+	records  []Record
+	order    []*Record
+	messages []Message
+}
+
+func fill(cursor *spill.Cursor, free <-chan *page, filled chan<- *page, stop <-chan struct{}) {
+	defer close(filled)
+	for {
+		select {
+		case <-stop:
+			return
+		case p := <-free:
+			if !cursor.Fill(&p.Page) {
+				return
+			}
+			p.ready.Go(p.assemble)
+			filled <- p
+		}
+	}
+}
+
+func (p *page) assemble() {
+	events := p.Events()
+	p.records, p.order, p.messages = slices.Grow(p.records[:0], len(events))[:len(events)], p.order[:0], p.messages[:0]
+	for i := range events {
+		p.records[i].parse(&events[i])
+		p.order = append(p.order, &p.records[i])
+	}
+	from := 0
+	for _, end := range p.Ends {
+		slices.SortStableFunc(p.order[from:end], compare)
+		for from < end {
+			to := from + 1
+			for to < end && p.order[to].id == p.order[from].id {
+				to++
+			}
+			p.messages = slices.Grow(p.messages, 1)[:len(p.messages)+1]
+			p.messages[len(p.messages)-1].assemble(p.order[from:to])
+			from = to
 		}
 	}
 }

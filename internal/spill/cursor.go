@@ -15,8 +15,12 @@ const (
 	maxBuffer  = 128 << 10
 )
 
-// A group of events with one key is cut at this size. No message has so many records.
-const maxGroupBytes = 32 << 20
+// A page ends after the key that takes it past pageBytes, or within a key at
+// maxPageBytes, which is some hundred thousand records of one message.
+const (
+	pageBytes    = 128 << 10
+	maxPageBytes = 16 << 20
+)
 
 // Cursor reads a Sorter's events in order. What it returns is valid until its next call.
 type Cursor struct {
@@ -24,9 +28,6 @@ type Cursor struct {
 	heap  []head // of the runs that have an event left, the least first
 	taken bool   // the least event was handed out
 	err   error
-
-	arena []byte
-	group []tracefmt.Event
 }
 
 type head struct {
@@ -65,22 +66,34 @@ func (c *Cursor) Next(e *tracefmt.Event) bool {
 	return true
 }
 
-// Group returns all the events that have the next key, or nil at the end or on an error.
-func (c *Cursor) Group() []tracefmt.Event {
-	if !c.peek() {
-		return nil
+// Page is the events of some keys, which another goroutine can decode while the cursor goes on.
+type Page struct {
+	// Ends has, for each key, the number of events up to its last.
+	Ends   []int
+	data   []byte
+	events []tracefmt.Event
+}
+
+// Fill replaces p with all the events of the next keys. It returns false at the end or on an error.
+func (c *Cursor) Fill(p *Page) bool {
+	p.data, p.Ends = p.data[:0], p.Ends[:0]
+	for n := 0; len(p.data) < pageBytes && c.peek(); p.Ends = append(p.Ends, n) {
+		for key := c.heap[0].key; c.peek() && c.heap[0].key == key && len(p.data) < maxPageBytes; n++ {
+			p.data = append(p.data, c.take()...)
+		}
 	}
-	c.arena = c.arena[:0]
-	n := 0
-	for key := c.heap[0].key; c.peek() && c.heap[0].key == key && len(c.arena) < maxGroupBytes; n++ {
-		c.arena = append(c.arena, c.take()...)
+	return len(p.Ends) > 0 && c.err == nil
+}
+
+// Events decodes the page. The result is valid until p is filled again.
+func (p *Page) Events() []tracefmt.Event {
+	n := p.Ends[len(p.Ends)-1]
+	p.events = slices.Grow(p.events[:0], n)[:n]
+	rest := p.data
+	for i := range p.events {
+		rest = decode(rest, &p.events[i])
 	}
-	c.group = slices.Grow(c.group[:0], n)[:n]
-	rest := c.arena
-	for i := range c.group {
-		rest = decode(rest, &c.group[i])
-	}
-	return c.group
+	return p.events
 }
 
 // Err returns the error that ended the cursor, if any.

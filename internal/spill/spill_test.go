@@ -53,12 +53,15 @@ func TestSortIsStableForAnyNumberOfRuns(t *testing.T) {
 				t.Fatal(err)
 			}
 			var got []tracefmt.Event
-			for group := c.Group(); group != nil; group = c.Group() {
-				if group[0].Time != group[len(group)-1].Time || len(got) > 0 && got[len(got)-1].Time == group[0].Time {
-					t.Fatalf("limit %d: a group is not all the events of one key", limit)
-				}
-				for i := range group {
-					got = append(got, group[i].Clone())
+			for p := new(Page); c.Fill(p); {
+				page, from := p.Events(), 0
+				for _, to := range p.Ends {
+					if page[from].Time != page[to-1].Time || len(got) > 0 && got[len(got)-1].Time == page[from].Time {
+						t.Fatalf("limit %d: the events of one key are not together", limit)
+					}
+					for ; from < to; from++ {
+						got = append(got, page[from].Clone())
+					}
 				}
 			}
 			if c.Err() != nil || !reflect.DeepEqual(got, stablySorted(events)) {

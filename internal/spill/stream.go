@@ -65,20 +65,13 @@ func (s *stream) Next() (*tracefmt.Batch, error) {
 		s.names = tracefmt.Dict{}
 	}
 	b := &s.batch
-	b.Resize(batchRows)
-	b.Data = b.Data[:0]
-	var e tracefmt.Event
-	n := 0
-	for ; n < batchRows && len(b.Data) < batchBytes && s.cursor.Next(&e); n++ {
-		b.Time[n], b.Head[n], b.Source[n], b.Pos[n] = e.Time, e.Head, e.Source, e.Pos
-		b.Client[n], b.Topic[n] = s.names.Intern(e.Client), s.names.Intern(e.Topic)
-		b.Peer[n], b.Group[n] = s.names.Intern(e.Peer), s.names.Intern(e.Group)
-		b.Attrs[n], b.Payload[n] = b.Store(e.Attrs), b.Store(e.Payload)
+	b.Reset()
+	for e := new(tracefmt.Event); b.Len() < batchRows && len(b.Data) < batchBytes && s.cursor.Next(e); {
+		b.AppendInterned(e, &s.names)
 	}
-	if n == 0 {
+	if b.Len() == 0 {
 		return nil, cmp.Or(s.cursor.Err(), io.EOF)
 	}
-	b.Resize(n)
 	b.Names = s.names.Names()
 	return b, nil
 }

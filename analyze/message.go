@@ -1,0 +1,251 @@
+package analyze
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/table"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Messages is a MessageObserver that gathers the figures of RocketMQ and JCQ
+// messages: of their sends, and of each consumer group.
+type Messages struct {
+	OnMessage
+	// Total counts the selected messages.
+	Total int64
+
+	producers map[producerKey]*ProducerStats
+	groups    map[string]*GroupStats
+	tick      time.Duration
+}
+
+type producerKey struct{ topic, group string }
+
+// ProducerStats is what one producer group sent to one topic.
+type ProducerStats struct {
+	Topic, Producer string // "" where the trace does not tell
+	// Each message counts once, under the best status of its sends. Unconfirmed
+	// ones were stored, and consumers get them. Untraced ones have no send record.
+	Messages, Success, Unconfirmed, Failed, Unknown, Untraced int64
+	Delayed, Recalled                                         int64
+	// Cost has the round trip of each call, so a batch counts once.
+	Cost         Histogram
+	Transactions [flow.TransactionCommitted + 1]int64
+	// Checked counts the transactions that the broker had to ask about.
+	Checked int64
+}
+
+// GroupStats is what one consumer group made of the messages of its topics.
+type GroupStats struct {
+	Group    string
+	Topics   map[string]bool
+	Messages int64
+	Statuses [flow.MessageStatuses]int64 // these add up to Messages
+	// InferredDead counts the dead letters that rest on a given retry limit.
+	InferredDead int64
+	// Retries counts the attempts that the broker numbered above zero.
+	Attempts, FailedAttempts, Retries int64
+	// See [flow.Consumption] for the last three. Their negative values are clock skew.
+	Consume, FirstDelivery, EndToEnd, NetEndToEnd Histogram
+}
+
+// NewMessages returns an empty Messages.
+func NewMessages() *Messages {
+	s := &Messages{producers: map[producerKey]*ProducerStats{}, groups: map[string]*GroupStats{}}
+	s.OnMessage = s.add
+	return s
+}
+
+// End implements Observer.
+func (s *Messages) End(info tracefmt.Info) { s.tick = Resolution(info) }
+
+func (s *Messages) add(m *flow.Message) {
+	s.Total++
+	key := producerKey{topic: m.Topic}
+	if len(m.Sends) > 0 {
+		key.group = m.Sends[0].Group
+	}
+	p := s.producers[key]
+	if p == nil {
+		p = &ProducerStats{Topic: strings.Clone(key.topic), Producer: strings.Clone(key.group)}
+		s.producers[producerKey{p.Topic, p.Producer}] = p
+	}
+	p.add(m)
+	for i := range m.Groups {
+		c := &m.Groups[i]
+		g := s.groups[c.Group]
+		if g == nil {
+			g = &GroupStats{Group: strings.Clone(c.Group), Topics: map[string]bool{}}
+			s.groups[g.Group] = g
+		}
+		if p.Topic != "" && !g.Topics[p.Topic] {
+			g.Topics[p.Topic] = true
+		}
+		g.add(m, c)
+	}
+}
+
+func countIf(holds bool, n *int64) {
+	if holds {
+		*n++
+	}
+}
+
+func (p *ProducerStats) add(m *flow.Message) {
+	p.Messages++
+	p.Transactions[m.Transaction]++
+	status := m.SendStatus()
+	countIf(status == tracefmt.StatusSuccess, &p.Success)
+	countIf(status == tracefmt.StatusUnconfirmed, &p.Unconfirmed)
+	countIf(status == tracefmt.StatusFailed, &p.Failed)
+	countIf(status == tracefmt.StatusUnknown && len(m.Sends) > 0, &p.Unknown)
+	countIf(len(m.Sends) == 0, &p.Untraced)
+	countIf(m.Delayed(), &p.Delayed)
+	countIf(m.Recalled, &p.Recalled)
+	countIf(m.Checked, &p.Checked)
+	for i := range m.Sends {
+		if send := &m.Sends[i]; send.HasCost && send.BatchIndex == 0 {
+			p.Cost.Add(send.Cost)
+		}
+	}
+}
+
+func (g *GroupStats) add(m *flow.Message, c *flow.Consumption) {
+	g.Messages++
+	g.Statuses[c.Status]++
+	countIf(c.Inferred && c.Status == flow.MessageDeadLetter, &g.InferredDead)
+	g.Attempts += int64(len(c.Attempts))
+	for i := range c.Attempts {
+		a := &c.Attempts[i]
+		countIf(a.Failed(), &g.FailedAttempts)
+		countIf(a.Retry > 0, &g.Retries)
+		if a.HasCost {
+			g.Consume.Add(a.Cost)
+		}
+	}
+	if d, ok := c.FirstDelivery(m); ok {
+		g.FirstDelivery.Add(d)
+	}
+	if d, ok := c.EndToEnd(m); ok {
+		g.EndToEnd.Add(d)
+	}
+	if d, ok := c.NetEndToEnd(m); ok {
+		g.NetEndToEnd.Add(d)
+	}
+}
+
+// Producers returns the figures of the sends, by topic and producer group.
+func (s *Messages) Producers() []*ProducerStats {
+	return slices.SortedFunc(maps.Values(s.producers), func(a, b *ProducerStats) int {
+		return cmp.Or(strings.Compare(a.Topic, b.Topic), strings.Compare(a.Producer, b.Producer))
+	})
+}
+
+// Groups returns the figures of the consumer groups, by name.
+func (s *Messages) Groups() []*GroupStats {
+	return slices.SortedFunc(maps.Values(s.groups), func(a, b *GroupStats) int { return strings.Compare(a.Group, b.Group) })
+}
+
+// SendTable returns the table "sends".
+func (s *Messages) SendTable() table.Table {
+	type row = *ProducerStats
+	t := table.Of("sends", slices.Values(s.Producers()),
+		table.Text("topic", func(p row) string { return p.Topic }),
+		table.Text("producer", func(p row) string { return p.Producer }),
+		table.Count("messages", func(p row) int64 { return p.Messages }),
+		table.Count("success", func(p row) int64 { return p.Success }),
+		table.Count("unconfirmed", func(p row) int64 { return p.Unconfirmed }).Rare(),
+		table.Count("failed", func(p row) int64 { return p.Failed }).Rare(),
+		table.Count("unknown", func(p row) int64 { return p.Unknown }).Rare(),
+		table.Count("untraced", func(p row) int64 { return p.Untraced }).Rare(),
+		table.Count("delayed", func(p row) int64 { return p.Delayed }).Rare(),
+		table.Count("recalled", func(p row) int64 { return p.Recalled }).Rare(),
+		table.Latencies("send_ns", func(p row) *table.Latency { return p.Cost.Latency() }),
+	)
+	t.Resolution = s.tick
+	return t
+}
+
+// Transactional returns those of Producers that sent any transaction.
+func (s *Messages) Transactional() []*ProducerStats {
+	return slices.DeleteFunc(s.Producers(), func(p *ProducerStats) bool { return p.Transactions[flow.NoTransaction] == p.Messages })
+}
+
+// TransactionTable returns the table "transactions".
+func (s *Messages) TransactionTable() table.Table {
+	type row = *ProducerStats
+	fields := []table.Field[row]{
+		table.Text("topic", func(p row) string { return p.Topic }),
+		table.Text("producer", func(p row) string { return p.Producer }),
+		table.Count("transactions", func(p row) int64 { return p.Messages - p.Transactions[flow.NoTransaction] }),
+	}
+	for _, o := range []flow.TransactionOutcome{flow.TransactionCommitted, flow.TransactionRolledBack, flow.TransactionUndecided, flow.TransactionDiscarded} {
+		fields = append(fields, table.Count(o.String(), func(p row) int64 { return p.Transactions[o] }).Rare())
+	}
+	fields = append(fields, table.Count("checked", func(p row) int64 { return p.Checked }).Rare())
+	return table.Of("transactions", slices.Values(s.Transactional()), fields...)
+}
+
+// GroupTable returns the table "groups".
+func (s *Messages) GroupTable() table.Table {
+	type row = *GroupStats
+	fields := []table.Field[row]{
+		table.Text("group", func(g row) string { return g.Group }),
+		table.List("topics", func(g row) []string { return slices.Sorted(maps.Keys(g.Topics)) }).Detail(),
+		table.Count("messages", func(g row) int64 { return g.Messages }),
+	}
+	for status := range flow.MessageStatuses {
+		fields = append(fields, table.Count(status.String(), func(g row) int64 { return g.Statuses[status] }).Rare())
+	}
+	fields = append(fields,
+		table.Count("inferred_dead_letters", func(g row) int64 { return g.InferredDead }).Detail(),
+		table.Count("attempts", func(g row) int64 { return g.Attempts }),
+		table.Count("failed_attempts", func(g row) int64 { return g.FailedAttempts }).Detail(),
+		table.Count("retries", func(g row) int64 { return g.Retries }).Rare(),
+		table.Count("clock_skew", func(g row) int64 { return g.FirstDelivery.Negative() }).Rare(),
+		table.Latencies("consume_ns", func(g row) *table.Latency { return g.Consume.Latency() }),
+		table.Latencies("first_delivery_ns", func(g row) *table.Latency { return g.FirstDelivery.Latency() }),
+		table.Latencies("end_to_end_ns", func(g row) *table.Latency { return g.EndToEnd.Latency() }),
+		table.Latencies("net_end_to_end_ns", func(g row) *table.Latency { return g.NetEndToEnd.Latency() }),
+	)
+	t := table.Of("groups", slices.Values(s.Groups()), fields...)
+	t.Resolution = s.tick
+	return t
+}
+
+// Caveats returns what a reader has to know about the figures that are there.
+func (s *Messages) Caveats() []string {
+	var statuses [flow.MessageStatuses]int64
+	var unconfirmed, untraced, inferred, skewed int64
+	for _, p := range s.producers {
+		unconfirmed, untraced = unconfirmed+p.Unconfirmed, untraced+p.Untraced
+	}
+	for _, g := range s.groups {
+		inferred, skewed = inferred+g.InferredDead, skewed+g.FirstDelivery.Negative()
+		for status, n := range g.Statuses {
+			statuses[status] += n
+		}
+	}
+	caveats := []string{}
+	add := func(n int64, words string) {
+		if n > 0 {
+			caveats = append(caveats, words)
+		}
+	}
+	add(unconfirmed, "unconfirmed: stored and deliverable, but flushing or replicating it timed out. It is not lost.")
+	add(untraced, "untraced: the send left no record, as when it is one-way, untraced or older than the trace.")
+	add(inferred, "dead_letter: some are inferred from --max-retries.")
+	if statuses[flow.MessageDeadLetter] == 0 {
+		add(statuses[flow.MessageRetrying], "retrying: may be dead letters by now. Only the broker's commit log or --max-retries can tell.")
+	}
+	add(statuses[flow.MessageUnobserved], "unobserved: the trace cannot show the result, as when a group's results are never traced.")
+	add(statuses[flow.MessageFiltered], "filtered: inferred, as the group takes other tags of the topic but never this one.")
+	add(statuses[flow.MessageUnconsumed], "unconsumed: may also be a backlog, an SQL filter, an untraced consumer, a lost record, or one on another broker.")
+	add(skewed, "clock_skew: consumed before it was sent, by the clients' clocks. Negative latencies are left out.")
+	return caveats
+}

@@ -1,0 +1,68 @@
+package analyze
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/table"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// MessageList returns the table "messages", with a row for each message and
+// group whose status is among statuses. If there are no statuses it has all of
+// them, and a row for each message that has no group.
+func MessageList(messages iter.Seq2[*flow.Message, error], statuses ...flow.MessageStatus) table.Table {
+	type row struct {
+		m *flow.Message
+		*flow.Consumption
+	}
+	var none flow.Consumption
+	rows := func(yield func(row, error) bool) {
+		for m, err := range messages {
+			if (err != nil || len(m.Groups)+len(statuses) == 0) && (!yield(row{m, &none}, err) || err != nil) {
+				return
+			}
+			for i := range m.Groups {
+				if c := &m.Groups[i]; (len(statuses) == 0 || slices.Contains(statuses, c.Status)) && !yield(row{m, c}, nil) {
+					return
+				}
+			}
+		}
+	}
+	hasGroup := func(r row) bool { return r.Consumption != &none }
+	attempted := func(r row) bool { return len(r.Attempts) > 0 }
+	last := func(r row) *flow.Attempt { return &r.Attempts[len(r.Attempts)-1] }
+	return table.Streamed("messages", rows,
+		table.Time("sent", func(r row) tracefmt.Time { return r.m.Sent }),
+		table.Text("message_id", func(r row) string { return r.m.ID }),
+		table.Text("topic", func(r row) string { return r.m.Topic }),
+		table.Text("tags", func(r row) string { return r.m.Tags }).Detail(),
+		table.Text("keys", func(r row) string { return r.m.Keys }),
+		table.Text("producer", func(r row) string { return r.m.Sends[0].Group }).When(func(r row) bool { return len(r.m.Sends) > 0 }).Detail(),
+		table.Text("send_status", func(r row) string { return r.m.SendStatus().String() }).When(func(r row) bool { return len(r.m.Sends) > 0 }).Detail(),
+		table.Text("transaction", func(r row) string { return r.m.Transaction.String() }).Detail(),
+		table.Text("group", func(r row) string { return r.Group }),
+		table.Text("status", func(r row) string { return r.Status.String() }).When(hasGroup),
+		table.Bool("inferred", func(r row) bool { return r.Inferred }).When(hasGroup).Detail(),
+		table.Count("attempts", func(r row) int64 { return int64(len(r.Attempts)) }).When(hasGroup),
+		table.Text("last_client", func(r row) string { return last(r).Client }).When(attempted).Detail(),
+		table.Text("last_result", func(r row) string { return attemptResult(last(r)) }).When(attempted),
+		table.Duration("consume_ns", func(r row) (time.Duration, bool) { return last(r).Cost, last(r).HasCost }).When(attempted).Detail(),
+		table.Duration("first_delivery_ns", func(r row) (time.Duration, bool) { return r.FirstDelivery(r.m) }).Detail(),
+		table.Duration("end_to_end_ns", func(r row) (time.Duration, bool) { return r.EndToEnd(r.m) }),
+		table.Duration("net_end_to_end_ns", func(r row) (time.Duration, bool) { return r.NetEndToEnd(r.m) }).Detail(),
+	)
+}
+
+// attemptResult names how an attempt ended, as exactly as the trace tells.
+func attemptResult(a *flow.Attempt) string {
+	switch {
+	case a.Result == nil:
+		return "no_result"
+	case a.Status == tracefmt.StatusFailed && a.Return != tracefmt.ReturnSuccess:
+		return a.Return.String()
+	}
+	return a.Status.String()
+}

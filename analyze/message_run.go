@@ -1,0 +1,162 @@
+package analyze
+
+import (
+	"iter"
+
+	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// MessageObserver is an Observer that also looks at RocketMQ and JCQ messages.
+type MessageObserver interface {
+	Observer
+	// Message is called for each selected message, after the last Flow and before
+	// End. Its Groups are those that the filter selects.
+	Message(*flow.Message)
+}
+
+// OnMessage is a MessageObserver that looks at nothing else.
+type OnMessage func(*flow.Message)
+
+// Message implements MessageObserver.
+func (on OnMessage) Message(m *flow.Message) { on(m) }
+
+// Events implements Observer.
+func (OnMessage) Events(*View) {}
+
+// Flow implements Observer.
+func (OnMessage) Flow(*flow.Flow, bool) {}
+
+// End implements Observer.
+func (OnMessage) End(tracefmt.Info) {}
+
+func (OnMessage) flowsOnly() {}
+
+// EachMessage yields the selected messages of events, once it has read them all.
+// A Message is valid only until the next one.
+func EachMessage(events tracefmt.Stream, opts Options) iter.Seq2[*flow.Message, error] {
+	return func(yield func(*flow.Message, error) bool) {
+		var selector *messageSelector
+		for m, err := range flow.Messages(events, opts.Messages) {
+			if selector == nil {
+				selector = newMessageSelector(opts.Filter, events.Info())
+			}
+			if (err != nil || selector.trim(m)) && !yield(m, err) {
+				return
+			}
+		}
+	}
+}
+
+// anyRecordOrder is an Observer whose Events can take records last, message by
+// message. That spares sorting them by time.
+type anyRecordOrder interface{ anyRecordOrder() }
+
+func (*Overview) anyRecordOrder() {}
+
+// messageRun is the part of a Run that follows messages.
+type messageRun struct {
+	opts      Options
+	tracker   *flow.MessageTracker // nil if no observer looks at messages
+	observers []MessageObserver
+	// raw means that records come as they are in the files, and so are kept from
+	// Events until they have been put together. Then they go to replay.
+	raw    bool
+	replay []Observer
+	rows   []int32
+}
+
+func newMessageRun(opts Options, observers []Observer) *messageRun {
+	r := &messageRun{opts: opts, raw: true}
+	for _, o := range observers {
+		if m, ok := o.(MessageObserver); ok {
+			r.observers = append(r.observers, m)
+		}
+		if _, ok := o.(flowsOnly); !ok {
+			_, anyOrder := o.(anyRecordOrder)
+			r.raw, r.replay = r.raw && anyOrder, append(r.replay, o)
+		}
+	}
+	if len(r.observers) > 0 || r.raw && len(r.replay) > 0 {
+		r.tracker = flow.NewMessageTracker(opts.Messages)
+	}
+	return r
+}
+
+func (r *messageRun) narrow(need tracefmt.Need) tracefmt.Need {
+	need.RawRecords, need.MessageID = true, r.opts.Messages.ID
+	if r.tracker != nil {
+		// A message may be selected by one client's record, and explained by another's.
+		need.Client = nil
+	}
+	return need
+}
+
+// take gives the tracker the records of b, and removes those that are raw.
+func (r *messageRun) take(b *tracefmt.Batch) error {
+	if r.tracker == nil || !hasRecordsOrGaps(b) {
+		return nil
+	}
+	err := r.tracker.Add(b)
+	if r.raw {
+		r.rows = r.rows[:0]
+		for i, h := range b.Head {
+			if !h.Type.IsRecord() {
+				r.rows = append(r.rows, int32(i))
+			}
+		}
+		b.Keep(r.rows)
+	}
+	return err
+}
+
+// hasRecordsOrGaps goes by the numbers of the types, in which records follow Gap.
+func hasRecordsOrGaps(b *tracefmt.Batch) bool {
+	for i := range b.Head {
+		if b.Head[i].Type >= tracefmt.Gap {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *messageRun) finish(info tracefmt.Info) error {
+	if r.tracker == nil {
+		return nil
+	}
+	selector, events := newMessageSelector(r.opts.Filter, info), newTrial(r.opts.Filter, info)
+	replay := func() {
+		view := events.run()
+		for _, o := range r.replay {
+			o.Events(view)
+		}
+	}
+	for m, err := range r.tracker.Messages(info) {
+		if err != nil {
+			return err
+		}
+		if r.raw && len(r.replay) > 0 {
+			for _, e := range m.Events {
+				events.add(e)
+			}
+			if events.pending >= trialRows {
+				replay()
+			}
+		}
+		if len(r.observers) > 0 && selector.trim(m) {
+			for _, o := range r.observers {
+				o.Message(m)
+			}
+		}
+	}
+	if events.pending > 0 {
+		replay()
+	}
+	return nil
+}
+
+func (r *messageRun) close() {
+	if r.tracker != nil {
+		r.tracker.Close()
+	}
+}
