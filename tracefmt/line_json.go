@@ -125,7 +125,7 @@ func (p *LineParser) jsonMember(e *Event) {
 	name := p.jsonKey()
 	if f := p.lookUp(name); f != lineUnknown {
 		p.jsonValues(e, f)
-	} else if value, ok := p.jsonAny(); ok {
+	} else if value, ok := p.jsonAny(); ok && !isSecretKey(name) {
 		p.add(Attr{Key: KeyOther, Name: name, Text: value})
 	}
 }

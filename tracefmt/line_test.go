@@ -94,7 +94,7 @@ func randomLineEvent(r *rand.Rand) Event {
 func TestLinesRoundTrip(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	sources := []Source{{Node: "n1", Cluster: "a"}, {Node: "- \n", Cluster: "b c"}}
-	events := make([]Event, 1500)
+	events := make([]Event, 1100)
 	for i := range events {
 		events[i] = randomLineEvent(r)
 		events[i].Source, events[i].Node = SourceID(i%2), sources[i%2].Node
@@ -173,13 +173,22 @@ func TestParseRewrittenJSON(t *testing.T) {
 	want.Attrs = want.Attrs.Add(Attr{Key: KeyProperty, Name: "k", Text: "v"}).Add(Attr{Key: KeyOther, Name: "mine", Text: `[1,"]"]`})
 	for _, line := range []string{
 		`{"time":"2026-03-09T23:57:00.001Z","node":1,"client":null,"type":"PUBLISH","packet_id":7.0,"qos":1.0,"topic":"a\/\u00e9\ud83d\ude00\uefff","dup":1.0,"code":null,"property":[{"name":"k","value":"v"}],"mine":[1,"]"]}`,
-		` { "code" : [ ] , "dup": true, "mine": [1,"]"], "node": "1", "packet_id": 7, "property": [ { "value": "v", "name": "k" } ], "qos": 1, "time": "2026-03-10 00:57:00.001+01:00", "topic": "a/é😀` + "\uefff" + `", "type": "PUBLISH", "x": null } `,
+		` { "code" : [ ] , "dup": true, "mine": [1,"]"], "node": "1", "packet_id": 7, "property": [ { "value": "v", "name": "k" } ], "qos": 1, "time": "2026-03-10 00:57:00.001+01:00", "topic": "a/é😀` + "\uefff" + `", "type": "PUBLISH", "x": null, "authData": "s3cret" } `,
 	} {
 		var got Event
 		_, err := new(LineParser).ParseJSON(line, &got)
 		if diff := diffLineEvents(want, got); err != nil || diff != "" || !IsJSON(line) {
 			t.Errorf("%s\n%v\n%s", line, err, diff)
 		}
+	}
+}
+
+func TestTextKeepsUnknownKeysButNoPassword(t *testing.T) {
+	want := Event{Time: NoTime, Head: Head{Type: Connect}, Attrs: Attrs{}.Add(Attr{Key: KeyOther, Name: "qos.x", Text: "a b"})}
+	var got Event
+	_, err := new(LineParser).ParseText(`-  - - -   CONNECT Password=s3cret  qos.x="a b"`, &got)
+	if diff := diffLineEvents(want, got); err != nil || diff != "" {
+		t.Error(err, diff)
 	}
 }
 

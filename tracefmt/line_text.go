@@ -162,19 +162,23 @@ func (p *LineParser) textField(e *Event) {
 	if f := p.lookUp(p.rest[:end]); f != lineUnknown && (p.rest[end] == '.') == f.is(ShapePair) {
 		p.rest = p.rest[end+1:]
 		p.textValue(e, f)
-	} else {
-		p.textValue(e, lineField(KeyOther))
+	} else if a := p.textPair(KeyOther); !isSecretKey(a.Name) {
+		p.add(a)
 	}
+}
+
+func (p *LineParser) textPair(k Key) Attr {
+	name := p.word('=')
+	if !p.take('=') {
+		p.fail(lineUnknown, errLineNoKey)
+	}
+	return Attr{Key: k, Name: name, Text: p.word(' ')}
 }
 
 func (p *LineParser) textValue(e *Event, f lineField) {
 	switch {
 	case f.is(ShapePair):
-		name := p.word('=')
-		if !p.take('=') {
-			p.fail(lineUnknown, errLineNoKey)
-		}
-		p.add(Attr{Key: Key(f), Name: name, Text: p.word(' ')})
+		p.add(p.textPair(Key(f)))
 	case f.is(ShapeFilter):
 		a := Attr{Key: Key(f), Text: p.word(' '), Num: -1}
 		if rest, ok := strings.CutPrefix(p.rest, textOptionsKey); ok {
