@@ -2,6 +2,7 @@ package export
 
 import (
 	"io"
+	"runtime"
 
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
@@ -29,7 +30,7 @@ func newArrowEncoder(w io.Writer, f *frame, stream bool) (e *arrowEncoder, err e
 	if stream {
 		e.ipc = ipc.NewWriter(e.out, ipc.WithSchema(e.schema))
 	} else {
-		e.ipc, err = ipc.NewFileWriter(e.out, ipc.WithSchema(e.schema), ipc.WithLZ4())
+		e.ipc, err = ipc.NewFileWriter(e.out, ipc.WithSchema(e.schema), ipc.WithLZ4(), ipc.WithCompressConcurrency(runtime.GOMAXPROCS(0)))
 	}
 	return e, err
 }
@@ -38,9 +39,7 @@ func (e *arrowEncoder) finish(*frame) error { return e.out.flush(e.ipc.Close()) 
 
 func (e *arrowEncoder) write(f *frame) error {
 	arrays := make([]arrow.Array, len(f.columns))
-	for i, c := range f.columns {
-		arrays[i] = array.MakeFromData(arrowData(c, e.schema.Field(i).Type))
-	}
+	f.each(func(i int, c *column) { arrays[i] = array.MakeFromData(arrowData(c, e.schema.Field(i).Type)) })
 	if e.stream {
 		f.clearDicts()
 	}

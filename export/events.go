@@ -53,7 +53,8 @@ func newEventFrame(fields []eventField) *eventFrame {
 // write adds b to the frame, and passes the frame to e whenever it is full.
 func (f *eventFrame) write(b *tracefmt.Batch, e encoder) error {
 	for lo := 0; lo < b.Len(); {
-		part := slice(b, lo, min(b.Len(), lo+frameRows-f.len()), frameBytes-f.dataBytes())
+		part, size := slice(b, lo, frameRows-f.len(), frameBytes-f.bytes)
+		f.bytes += size
 		f.each(func(i int, c *column) { f.fields[i].fill(c, &part) })
 		if lo += part.Len(); f.full() {
 			if err := f.emit(e); err != nil {
@@ -64,17 +65,17 @@ func (f *eventFrame) write(b *tracefmt.Batch, e encoder) error {
 	return nil
 }
 
-// slice returns b's rows from lo up to hi, or fewer once they hold size bytes.
-// Rows can share their bytes, so the length of b.Data is no bound.
-func slice(b *tracefmt.Batch, lo, hi, size int) tracefmt.Batch {
-	for i := lo; i < hi; i++ {
-		if size -= int(b.Attrs[i].Len) + int(b.Payload[i].Len); size <= 0 {
-			hi = i + 1
-		}
+// slice returns b's rows from lo until they reach either limit, and their size.
+// Rows can share their bytes, so the size of b itself is no bound.
+func slice(b *tracefmt.Batch, lo, maxRows, maxBytes int) (part tracefmt.Batch, size int) {
+	hi, names := lo, &b.Names
+	for ; hi < min(b.Len(), lo+maxRows) && size < maxBytes; hi++ {
+		size += int(b.Attrs[hi].Len) + int(b.Payload[hi].Len) +
+			len(names.Get(b.Client[hi])) + len(names.Get(b.Topic[hi])) + len(names.Get(b.Peer[hi])) + len(names.Get(b.Group[hi]))
 	}
 	return tracefmt.Batch{
 		Time: b.Time[lo:hi], Head: b.Head[lo:hi], Source: b.Source[lo:hi],
 		Client: b.Client[lo:hi], Topic: b.Topic[lo:hi], Peer: b.Peer[lo:hi], Group: b.Group[lo:hi],
 		Attrs: b.Attrs[lo:hi], Payload: b.Payload[lo:hi], Data: b.Data, Names: b.Names, Sources: b.Sources,
-	}
+	}, size
 }

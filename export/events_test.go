@@ -133,6 +133,19 @@ func TestEventsAcrossRowGroups(t *testing.T) {
 	}
 }
 
+// One long name on many rows must not make one huge batch of plain strings.
+func TestSharedNamesCountForEachRow(t *testing.T) {
+	var b tf.Batch
+	b.Resize(frameRows)
+	id := b.Names.Add(strings.Repeat("x", 1<<16))
+	for i := range b.Topic {
+		b.Topic[i] = id
+	}
+	if part, size := slice(&b, 0, frameRows, frameBytes); size != frameBytes || part.Len() != frameBytes>>16 {
+		t.Errorf("%d rows of %d bytes", part.Len(), size)
+	}
+}
+
 func TestFlushPassesRowsOn(t *testing.T) {
 	for _, format := range []Format{CSV, JSONL, ArrowStream} {
 		var out bytes.Buffer

@@ -115,6 +115,7 @@ func (c *column) dictionary() *column {
 type frame struct {
 	name    string
 	columns []*column
+	bytes   int // of the rows' strings and payloads, counting a name each time it is used
 }
 
 func (f *frame) len() int {
@@ -122,13 +123,6 @@ func (f *frame) len() int {
 		return 0
 	}
 	return len(f.columns[0].valid)
-}
-
-func (f *frame) dataBytes() (n int) {
-	for _, c := range f.columns {
-		n += len(c.data)
-	}
-	return n
 }
 
 // dictBytes estimates the memory of the dictionaries, hash tables included.
@@ -144,7 +138,7 @@ func (f *frame) dictBytes() (n int) {
 }
 
 func (f *frame) full() bool {
-	return f.len() >= frameRows || f.dataBytes() >= frameBytes || f.dictBytes() >= groupBytes
+	return f.len() >= frameRows || f.bytes >= frameBytes
 }
 
 // emit passes the rows to e and drops them.
@@ -153,6 +147,7 @@ func (f *frame) emit(e encoder) error {
 		return nil
 	}
 	err := e.write(f)
+	f.bytes = 0
 	for _, c := range f.columns {
 		c.valid, c.ints, c.ids = c.valid[:0], c.ints[:0], c.ids[:0]
 		c.data, c.items, c.lists = c.data[:0], c.items[:1], c.lists[:1]

@@ -12,6 +12,10 @@ const (
 	groupRows  = 1 << 20
 	groupBytes = 20 << 20
 
+	// A dataset sorts this much at a time into its partitions.
+	stageRows  = 512 << 10
+	stageBytes = 8 << 20
+
 	// A dataset keeps this many files open, well under the usual limit of 256.
 	openParts = 64
 )

@@ -23,12 +23,11 @@ func Table(w io.Writer, format Format, t table.Table) error {
 	if err != nil {
 		return err
 	}
-	const checkEvery = 64 // rows; measuring a frame costs more than adding a row
 	for row, err := range t.Rows {
 		if err != nil {
 			return err
 		}
-		if addRow(f.columns, t.Columns, row); f.len()%checkEvery == 0 && f.full() {
+		if f.addRow(t.Columns, row); f.full() {
 			if err := f.emit(out); err != nil {
 				return err
 			}
@@ -64,11 +63,12 @@ func columnsFor(c table.Column) []*column {
 	return columns
 }
 
-func addRow(columns []*column, schema []table.Column, row []table.Value) {
+func (f *frame) addRow(schema []table.Column, row []table.Value) {
+	columns := f.columns
 	for i := range row {
 		v := &row[i]
 		if schema[i].Kind != table.KindLatency {
-			columns[0].addValue(v)
+			f.bytes += columns[0].addValue(v)
 			columns = columns[1:]
 			continue
 		}
@@ -79,7 +79,8 @@ func addRow(columns []*column, schema []table.Column, row []table.Value) {
 	}
 }
 
-func (c *column) addValue(v *table.Value) {
+// addValue adds a row, and returns the size of its strings.
+func (c *column) addValue(v *table.Value) (size int) {
 	if v.Null {
 		v = &table.Value{Null: true}
 	}
@@ -90,6 +91,7 @@ func (c *column) addValue(v *table.Value) {
 	case kindList:
 		for _, item := range v.List {
 			c.addItem(item)
+			size += len(item) + 1
 		}
 		c.endList(!v.Null)
 	case kindFloat:
@@ -97,6 +99,7 @@ func (c *column) addValue(v *table.Value) {
 	default:
 		c.addInt(v.Int, !v.Null)
 	}
+	return size + len(v.Text)
 }
 
 // finite reports whether JSON can hold f. Other values are null in every format.

@@ -24,13 +24,9 @@ func decodeValid(s string) (r rune, size int) {
 // AppendValid appends s as valid UTF-8, in a way that AppendOriginal undoes.
 func AppendValid(dst []byte, s string) []byte {
 	start := 0
-	for i := 0; i < len(s); {
-		if s[i] < utf8.RuneSelf {
-			i++
-			continue
-		}
+	for i := Plain(s, 0); i < len(s); i += Plain(s[i:], 0) {
 		r, size := decodeValid(s[i:])
-		if size == 1 {
+		if size == 1 && r >= utf8.RuneSelf {
 			dst, start = utf8.AppendRune(append(dst, s[start:i]...), r), i+1
 		}
 		i += size
