@@ -64,8 +64,8 @@ func (a Attrs) Add(v Attr) Attrs {
 func (a Attrs) All() iter.Seq[Attr] {
 	return func(yield func(Attr) bool) {
 		var v Attr
-		for rest, ok := a.next(&v); ok && yield(v); {
-			rest, ok = rest.next(&v)
+		for rest, ok := a.Cut(&v); ok && yield(v); {
+			rest, ok = rest.Cut(&v)
 		}
 	}
 }
@@ -96,15 +96,16 @@ func (a Attrs) Cause() Cause {
 
 func (a Attrs) find(k Key, v *Attr) bool {
 	for ok := true; ok; {
-		if a, ok = a.next(v); ok && v.Key == k {
+		if a, ok = a.Cut(v); ok && v.Key == k {
 			return true
 		}
 	}
 	return false
 }
 
-// next decodes the first attribute. Malformed bytes end the list.
-func (a Attrs) next(v *Attr) (rest Attrs, ok bool) {
+// Cut decodes the first attribute into v, which hot loops do faster than All.
+// Malformed bytes end the list.
+func (a Attrs) Cut(v *Attr) (rest Attrs, ok bool) {
 	if len(a) < 2 {
 		return nil, false
 	}

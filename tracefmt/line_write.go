@@ -175,7 +175,7 @@ func (a *Attr) AppendValue(dst []byte) []byte {
 
 // nextNamed is like next, but gives a key of a newer version as a KeyOther.
 func (a Attrs) nextNamed(v *Attr) (rest Attrs, ok bool) {
-	if rest, ok = a.next(v); ok && keySpecs[v.Key].name == "" {
+	if rest, ok = a.Cut(v); ok && keySpecs[v.Key].name == "" {
 		*v = Attr{Key: KeyOther, Name: v.Key.String() + v.Name, Text: string(v.AppendValue(nil))}
 	}
 	return rest, ok

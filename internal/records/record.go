@@ -33,7 +33,8 @@ type Record struct {
 
 func (r *Record) parse(e *tracefmt.Event) {
 	*r = Record{Event: e, Retry: -1}
-	for a := range e.Attrs.All() {
+	var a tracefmt.Attr
+	for rest, ok := e.Attrs.Cut(&a); ok; rest, ok = rest.Cut(&a) {
 		switch a.Key {
 		case tracefmt.KeyMessageID:
 			r.id = a.Text
