@@ -76,7 +76,7 @@ func Fixed(zone *time.Location) bool {
 func (p *Parser) Cut(s string) (st Stamp, rest string, err error) {
 	if p.head.n > 0 && p.head.starts(s) {
 		nanos, tick, rest := cutFraction(s[p.head.n:])
-		if p.tail.starts(rest) && (p.tail.n == 0 && plainEnd(rest) || p.sameTail(rest)) {
+		if p.tail.starts(rest) && (plainEnd(rest[p.tail.n:]) || p.sameTail(rest)) {
 			st = p.second
 			st.Time += tracefmt.Time(nanos)
 			st.Resolution = tick

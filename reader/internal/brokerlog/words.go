@@ -66,25 +66,27 @@ var secretWords = []string{
 	"<<16,", "data:", "message(",
 }
 
-// secretStarts has a bit for the second letter of each secret word, by its first.
-var secretStarts = func() (table [32]uint32) {
+// secretStarts has a bit for the third letter of each secret word, by its first two.
+var secretStarts = func() (table [32][32]uint32) {
 	for _, word := range secretWords {
-		table[word[0]&31] |= 1 << (word[1] & 31)
+		table[word[0]&31][word[1]&31] |= 1 << (word[2] & 31)
 	}
 	return table
 }()
 
 // Scrub returns text up to the first word that a secret or a payload could follow.
 func Scrub(text string) string {
-	if scheme := strings.Index(text, "://"); scheme >= 0 && strings.Contains(text[scheme:], "@") {
-		text = text[:scheme+len("://")]
+	if strings.IndexByte(text, '@') >= 0 {
+		if scheme := strings.Index(text, "://"); scheme >= 0 && strings.Contains(text[scheme:], "@") {
+			text = text[:scheme+len("://")]
+		}
 	}
 	for i := 0; i+2 < len(text); i++ {
-		if secretStarts[text[i]&31]>>(text[i+1]&31)&1 == 0 {
+		if secretStarts[text[i]&31][text[i+1]&31]>>(text[i+2]&31)&1 == 0 {
 			continue
 		}
 		for _, word := range secretWords {
-			if end := i + len(word); word[2]&31 == text[i+2]&31 && end <= len(text) && strings.EqualFold(text[i:end], word) {
+			if end := i + len(word); word[0]&31 == text[i]&31 && end <= len(text) && strings.EqualFold(text[i:end], word) {
 				if word == "passw" && strings.HasPrefix(text[end:], "ord") {
 					end += len("ord")
 				}

@@ -27,7 +27,9 @@ var grammar = brokerlog.Grammar{
 		var r record
 		return r.read(l) && (r.packet != "" || r.trace || r.peer != "" || r.erlang)
 	},
-	Starts: func(l *brokerlog.Line) bool { return l.Own || isJSON(l.Text) },
+	Starts: func(l *brokerlog.Line) bool {
+		return l.Own || strings.HasPrefix(l.Text, "{") && strings.Contains(l.Text, `"msg"`)
+	},
 	// A line can repeat one that many other connections' lines stand after.
 	Serial: true,
 }

@@ -38,8 +38,11 @@ func appendElements(dst []byte, c *brokerlog.Cursor) []byte {
 func appendQuoted(dst []byte, c *brokerlog.Cursor) []byte {
 	start := len(dst)
 	for !c.Take(`"`) {
-		plain := strings.IndexAny(c.Rest, `"\`)
-		if plain < 0 {
+		plain := 0
+		for plain < len(c.Rest) && c.Rest[plain] != '"' && c.Rest[plain] != '\\' {
+			plain++
+		}
+		if plain == len(c.Rest) {
 			c.Bad = true
 			return append(dst, c.Rest...)
 		}

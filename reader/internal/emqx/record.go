@@ -34,7 +34,7 @@ type record struct {
 func (r *record) read(l *brokerlog.Line) bool {
 	*r = record{scratch: r.scratch[:0]}
 	text := l.Text
-	if !l.Own && isJSON(text) {
+	if !l.Own && strings.HasPrefix(text, "{") {
 		return r.readJSON(text)
 	}
 	c := brokerlog.Cursor{Rest: text}
@@ -163,8 +163,6 @@ func (r *record) set(key, value string) bool {
 	}
 	return true
 }
-
-func isJSON(text string) bool { return strings.HasPrefix(text, "{") && strings.Contains(text, `"msg"`) }
 
 // readJSON reads a log's flat object, or a trace's, which keeps its fields in meta.
 func (r *record) readJSON(text string) bool {
