@@ -3,6 +3,7 @@ package analyze
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 // Life is the story of one message, which outlives the [flow.Message] that it was made of.
 type Life struct {
 	ID, Topic, Tags, Keys string
+	First                 tracefmt.Time
 	Kind                  tracefmt.MessageKind
 	Transaction           flow.TransactionOutcome
 	Delay                 time.Duration
@@ -57,7 +59,7 @@ type Stage struct {
 func LifeOf(m *flow.Message, sources []tracefmt.Source) Life {
 	life := Life{
 		ID: strings.Clone(m.ID), Topic: strings.Clone(m.Topic), Tags: strings.Clone(m.Tags), Keys: strings.Clone(m.Keys),
-		Kind: m.Kind, Transaction: m.Transaction, Delay: m.Delay,
+		First: m.First, Kind: m.Kind, Transaction: m.Transaction, Delay: m.Delay,
 	}
 	ofGroup := map[string][]Stage{}
 	for _, e := range m.Events {
@@ -146,43 +148,66 @@ func attemptStage(a *flow.Attempt, sources []tracefmt.Source) Stage {
 	return s
 }
 
-// StageTable returns the table "stages", with those of all the lives.
-func StageTable(lives ...Life) table.Table {
-	type row struct {
-		id string
-		*Stage
-	}
-	var rows []row
-	for _, life := range lives {
-		for i := range life.Stages {
-			rows = append(rows, row{life.ID, &life.Stages[i]})
-		}
-	}
-	return table.Of("stages", slices.Values(rows),
-		table.Text("message_id", func(r row) string { return r.id }),
-		table.Time("start", func(r row) tracefmt.Time { return r.Start }),
-		table.Text("type", func(r row) string { return r.Type.String() }),
-		table.Text("group", func(r row) string { return r.Group }),
-		table.Text("client", func(r row) string { return r.Client }),
-		table.Text("broker", func(r row) string { return r.Broker }),
-		table.Duration("cost_ns", func(r row) (time.Duration, bool) { return r.Cost, r.HasCost }),
-		table.Text("status", func(r row) string { return r.Status }),
-		table.Number("retry", func(r row) int64 { return int64(r.Retry) }).When(func(r row) bool { return r.Retry >= 0 }),
-		table.Number("offset", func(r row) int64 { return r.Offset }).When(func(r row) bool { return r.Offset >= 0 }),
-		table.Text("offset_id", func(r row) string { return r.OffsetID }),
-		table.Text("note", func(r row) string { return r.Note }),
-		table.Text("evidence", func(r row) string { return r.Evidence }),
+// LifeTable returns the table "messages", with a row for each of lives.
+func LifeTable(lives []Life) table.Table {
+	type row = Life
+	return table.Of("messages", slices.Values(lives),
+		table.Text("message_id", func(l row) string { return l.ID }),
+		table.Text("topic", func(l row) string { return l.Topic }),
+		table.Text("tags", func(l row) string { return l.Tags }),
+		table.Text("keys", func(l row) string { return l.Keys }),
+		table.Time("first", func(l row) tracefmt.Time { return l.First }),
+		table.Text("kind", func(l row) string { return l.Kind.String() }),
+		table.Text("transaction", func(l row) string { return l.Transaction.String() }),
+		table.Duration("delay_ns", func(l row) (time.Duration, bool) { return l.Delay, l.Delay > 0 }),
 	)
 }
 
-// GroupTable returns the table "groups", with how the message ended for each.
-func (l *Life) GroupTable() table.Table {
-	type row = GroupLife
-	return table.Of("groups", slices.Values(l.Groups),
-		table.Text("group", func(g row) string { return g.Group }),
-		table.Text("status", func(g row) string { return g.Status.String() }),
-		table.Bool("inferred", func(g row) bool { return g.Inferred }).Rare(),
-		table.Count("attempts", func(g row) int64 { return int64(g.Attempts) }),
-		table.Duration("end_to_end_ns", func(g row) (time.Duration, bool) { return g.EndToEnd, g.HasEndToEnd }),
+// part is a stage or a group of the message with the given id.
+type part[T any] struct {
+	id string
+	of *T
+}
+
+func parts[T any](lives []Life, list func(*Life) []T) iter.Seq[part[T]] {
+	var all []part[T]
+	for i := range lives {
+		for items, j := list(&lives[i]), 0; j < len(items); j++ {
+			all = append(all, part[T]{lives[i].ID, &items[j]})
+		}
+	}
+	return slices.Values(all)
+}
+
+// StageTable returns the table "stages", with those of all the lives.
+func StageTable(lives []Life) table.Table {
+	type row = part[Stage]
+	return table.Of("stages", parts(lives, func(l *Life) []Stage { return l.Stages }),
+		table.Text("message_id", func(r row) string { return r.id }),
+		table.Time("start", func(r row) tracefmt.Time { return r.of.Start }),
+		table.Text("type", func(r row) string { return r.of.Type.String() }),
+		table.Text("group", func(r row) string { return r.of.Group }),
+		table.Text("client", func(r row) string { return r.of.Client }),
+		table.Text("broker", func(r row) string { return r.of.Broker }),
+		table.Duration("cost_ns", func(r row) (time.Duration, bool) { return r.of.Cost, r.of.HasCost }),
+		table.Text("status", func(r row) string { return r.of.Status }),
+		table.Number("retry", func(r row) int64 { return int64(r.of.Retry) }).When(func(r row) bool { return r.of.Retry >= 0 }),
+		table.Number("offset", func(r row) int64 { return r.of.Offset }).When(func(r row) bool { return r.of.Offset >= 0 }),
+		table.Text("offset_id", func(r row) string { return r.of.OffsetID }),
+		table.Text("note", func(r row) string { return r.of.Note }),
+		table.Text("evidence", func(r row) string { return r.of.Evidence }),
+	)
+}
+
+// GroupLifeTable returns the table "groups", with how each of lives ended for each group.
+func GroupLifeTable(lives []Life) table.Table {
+	type row = part[GroupLife]
+	return table.Of("groups", parts(lives, func(l *Life) []GroupLife { return l.Groups }),
+		table.Text("message_id", func(r row) string { return r.id }).Detail(),
+		table.Text("group", func(r row) string { return r.of.Group }),
+		table.Text("status", func(r row) string { return r.of.Status.String() }),
+		table.Bool("inferred", func(r row) bool { return r.of.Inferred }).Rare(),
+		table.Count("attempts", func(r row) int64 { return int64(r.of.Attempts) }),
+		table.Duration("end_to_end_ns", func(r row) (time.Duration, bool) { return r.of.EndToEnd, r.of.HasEndToEnd }),
 	)
 }

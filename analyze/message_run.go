@@ -35,17 +35,15 @@ func (OnMessage) flowsOnly() {}
 // EachMessage yields the selected messages of events, once it has read them all.
 // A Message is valid only until the next one.
 func EachMessage(events tracefmt.Stream, opts Options) iter.Seq2[*flow.Message, error] {
-	return func(yield func(*flow.Message, error) bool) {
-		var selector *messageSelector
-		for m, err := range flow.Messages(events, opts.Messages) {
-			if selector == nil {
-				selector = newMessageSelector(opts.Filter, events.Info())
-			}
-			if (err != nil || selector.trim(m)) && !yield(m, err) {
-				return
-			}
+	var selector *messageSelector
+	only := opts.Messages.Only
+	opts.Messages.Only = func(m *flow.Message) bool {
+		if selector == nil {
+			selector = newMessageSelector(opts.Filter, events.Info())
 		}
+		return selector.trim(m) && (only == nil || only(m))
 	}
+	return flow.Messages(events, opts.Messages)
 }
 
 // anyRecordOrder is an Observer whose Events can take records last, message by

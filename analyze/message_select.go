@@ -43,6 +43,7 @@ func (t *trial) add(e *tracefmt.Event) {
 func (t *trial) run() *View {
 	t.pending, t.batch.Names, t.view.Batch = 0, t.names.Names(), &t.batch
 	t.view.Steps, t.view.Selected = t.selector.Select(&t.batch)
+	clear(t.view.Steps) // records belong to no MQTT flow or session
 	return &t.view
 }
 

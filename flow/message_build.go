@@ -28,7 +28,7 @@ func (b *messageBuilder) build(src *records.Message) *Message {
 	src.Complete()
 	m := &b.m
 	*m = Message{
-		ID: src.ID, Topic: src.Topic, Tags: src.Tags, Keys: src.Keys, Sent: tracefmt.NoTime, First: firstTime(src),
+		ID: src.ID, Topic: src.Topic, Tags: src.Tags, Keys: src.Keys, Sent: tracefmt.NoTime, First: tracefmt.NoTime,
 		Sends: m.Sends[:0], Groups: m.Groups[:0], Events: m.Events[:0],
 	}
 	b.consumers, b.held, b.released, b.stored, b.taken = b.consumers[:0], tracefmt.NoTime, tracefmt.NoTime, false, false
@@ -36,7 +36,7 @@ func (b *messageBuilder) build(src *records.Message) *Message {
 		if int(r.Source) < len(b.sources) {
 			r.Node = b.sources[r.Source].Node
 		}
-		m.Events = append(m.Events, r.Event)
+		m.Events, m.First = append(m.Events, r.Event), earlier(m.First, r.Time)
 		if isConsumers(r) {
 			b.consumers, b.taken = append(b.consumers, r), b.taken || r.Type != tracefmt.Verdict
 		} else {

@@ -24,7 +24,10 @@ type MessageOptions struct {
 	// ID, unless empty, looks up that message alone. That is quick, but it cannot
 	// tell of the groups that never took the message.
 	ID string
-	// InOrder yields messages by the time of their first record, at the cost of a second sort.
+	// Only, unless nil, chooses the messages to yield. It may be asked twice about one.
+	Only func(*Message) bool
+	// InOrder yields messages by the time of their first record, at the cost of
+	// sorting those that are chosen once more.
 	InOrder bool
 }
 
@@ -87,45 +90,51 @@ func (t *MessageTracker) Add(b *tracefmt.Batch) error {
 // only on the messages' ids, unless InOrder is set. It may be ranged over again.
 func (t *MessageTracker) Messages(info tracefmt.Info) iter.Seq2[*Message, error] {
 	return func(yield func(*Message, error) bool) {
-		var byTime spill.Sorter
-		defer byTime.Close()
+		t.survey.begin(info.Sources, t.opts.ID != "")
 		// A status depends on what the group does with other messages, so all are read twice.
-		if err := t.prepare(info, &byTime); err != nil {
-			yield(nil, err)
-			return
-		}
-		all := t.set.Messages()
-		if t.opts.InOrder {
-			all = records.Messages(&byTime)
-		}
-		b := messageBuilder{opts: t.opts, survey: &t.survey, sources: info.Sources}
-		for m, err := range all {
+		for m, err := range t.set.Messages() {
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			if !yield(b.build(m), nil) {
+			t.survey.add(m)
+		}
+		chosen := t.build(t.set.Messages(), info)
+		if t.opts.InOrder {
+			var byTime spill.Sorter
+			defer byTime.Close()
+			if err := sortMessages(chosen, &byTime); err != nil {
+				yield(nil, err)
+				return
+			}
+			chosen = t.build(records.Messages(&byTime), info)
+		}
+		chosen(yield)
+	}
+}
+
+func (t *MessageTracker) build(all iter.Seq2[*records.Message, error], info tracefmt.Info) iter.Seq2[*Message, error] {
+	return func(yield func(*Message, error) bool) {
+		b := messageBuilder{opts: t.opts, survey: &t.survey, sources: info.Sources}
+		for src, err := range all {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if m := b.build(src); (t.opts.Only == nil || t.opts.Only(m)) && !yield(m, nil) {
 				return
 			}
 		}
 	}
 }
 
-func (t *MessageTracker) prepare(info tracefmt.Info, byTime *spill.Sorter) error {
-	t.survey.begin(info.Sources, t.opts.ID != "")
-	for m, err := range t.set.Messages() {
+func sortMessages(messages iter.Seq2[*Message, error], byTime *spill.Sorter) error {
+	for m, err := range messages {
+		for i := 0; err == nil && i < len(m.Events); i++ {
+			err = byTime.Add(spill.TimeKey(m.First), m.Events[i])
+		}
 		if err != nil {
 			return err
-		}
-		t.survey.add(m)
-		if !t.opts.InOrder {
-			continue
-		}
-		key := spill.TimeKey(firstTime(m))
-		for _, r := range m.Records {
-			if err := byTime.Add(key, r.Event); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
@@ -133,14 +142,6 @@ func (t *MessageTracker) prepare(info tracefmt.Info, byTime *spill.Sorter) error
 
 // Close frees the tracker's memory and temporary file.
 func (t *MessageTracker) Close() error { return t.set.Close() }
-
-func firstTime(m *records.Message) tracefmt.Time {
-	first := tracefmt.NoTime
-	for _, r := range m.Records {
-		first = earlier(first, r.Time)
-	}
-	return first
-}
 
 // earlier is min for times that may be unknown.
 func earlier(a, b tracefmt.Time) tracefmt.Time {
