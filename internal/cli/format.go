@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/msgtrace/msgtrace/export"
+	"github.com/msgtrace/msgtrace/table"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Format is an output format for events, and for tables too where it has one.
+type Format struct {
+	Name       string
+	Binary     bool
+	extensions []string
+	// NewSink starts the output on w.
+	NewSink func(w io.Writer, o SinkOptions) (tracefmt.Sink, error)
+	tables  *export.Format
+}
+
+// SinkOptions are what a Format may need to know.
+type SinkOptions struct {
+	Info tracefmt.Info
+	Text tracefmt.TextOptions
+	// File means that the output is a file, not a pipe.
+	File bool
+}
+
+func exported(format export.Format) func(io.Writer, SinkOptions) (tracefmt.Sink, error) {
+	return func(w io.Writer, _ SinkOptions) (tracefmt.Sink, error) { return export.Events(w, format) }
+}
+
+// formats begins with the default.
+var formats = []*Format{
+	{Name: "text", extensions: []string{".txt", ".log", ".text"}, NewSink: func(w io.Writer, o SinkOptions) (tracefmt.Sink, error) {
+		return tracefmt.NewTextWriter(w, o.Text), nil
+	}},
+	{Name: "trace", Binary: true, extensions: []string{".trace"}, NewSink: func(w io.Writer, o SinkOptions) (tracefmt.Sink, error) {
+		return tracefmt.NewWriter(w, o.Info), nil
+	}},
+	{Name: "jsonl", extensions: []string{".jsonl", ".ndjson"}, tables: new(export.JSONL), NewSink: func(w io.Writer, _ SinkOptions) (tracefmt.Sink, error) {
+		return tracefmt.NewJSONWriter(w), nil
+	}},
+	{Name: "csv", extensions: []string{".csv"}, tables: new(export.CSV), NewSink: exported(export.CSV)},
+	{Name: "arrow", Binary: true, extensions: []string{".arrow", ".feather"}, tables: new(export.ArrowFile), NewSink: func(w io.Writer, o SinkOptions) (tracefmt.Sink, error) {
+		if o.File {
+			return export.Events(w, export.ArrowFile)
+		}
+		return export.Events(w, export.ArrowStream)
+	}},
+	{Name: "parquet", Binary: true, extensions: []string{".parquet"}, tables: new(export.Parquet), NewSink: exported(export.Parquet)},
+}
+
+// ChooseFormat returns the format with the given name, or else the one that
+// path's extension stands for, or else text.
+func ChooseFormat(name, path string) (*Format, error) {
+	extension := strings.ToLower(filepath.Ext(path))
+	if name == "" && extension == "" {
+		return formats[0], nil
+	}
+	var names, extensions []string
+	for _, f := range formats {
+		if f.Name == name || name == "" && slices.Contains(f.extensions, extension) {
+			return f, nil
+		}
+		names, extensions = append(names, f.Name), append(extensions, f.extensions[0])
+	}
+	if name != "" {
+		return nil, Misuse(fmt.Errorf("--format %q: use %s", name, strings.Join(names, ", ")))
+	}
+	return nil, Misuse(fmt.Errorf("-o %s: end the name in %s, or give --format", path, strings.Join(extensions, ", ")))
+}
+
+// TableFormat returns the format for a table that path's extension stands for.
+func TableFormat(path string) (export.Format, error) {
+	f, err := ChooseFormat("", path)
+	if err != nil || f.tables == nil {
+		return 0, Misuse(errors.New("-o " + path + ": end the name in .csv, .jsonl, .parquet or .arrow"))
+	}
+	return *f.tables, nil
+}
+
+// WriteTable saves t at path, in the format of its extension.
+func (s *Session) WriteTable(path string, t table.Table) error {
+	format, err := TableFormat(path)
+	if err != nil {
+		return err
+	}
+	return s.WriteTo(path, func(w io.Writer) error { return export.Table(w, format, t) })
+}

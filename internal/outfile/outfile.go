@@ -1,0 +1,101 @@
+// Package outfile writes files that appear whole or not at all.
+package outfile
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+)
+
+// File is an output in the making. Until Commit it has a name of its own that
+// ends in ".partial", in the same folder, so that a killed writer's work can be found.
+type File struct {
+	file   *os.File
+	path   string // as the user named it
+	target string // where it goes; "" for a device or pipe, which is written directly
+}
+
+// unfinished holds the files that a signal has to clean up.
+var unfinished sync.Map
+
+// Create starts the file at path. An existing one is untouched until Commit.
+func Create(path string) (*File, error) {
+	f := &File{path: path, target: path}
+	old, err := os.Stat(path)
+	existed := err == nil
+	if existed && !old.Mode().IsRegular() {
+		f.target = ""
+		if f.file, err = os.OpenFile(path, os.O_WRONLY, 0); err != nil {
+			return nil, f.wrap(err)
+		}
+		return f, nil
+	}
+	mode := fs.FileMode(0o666)
+	if existed {
+		mode = old.Mode().Perm()
+		if f.target, err = filepath.EvalSymlinks(path); err != nil {
+			return nil, f.wrap(err)
+		}
+	}
+	// The dot hides it from readers of a dataset's folder, and the cut leaves room for the rest.
+	dir, base := filepath.Split(f.target)
+	name := "." + strings.ToValidUTF8(base[:min(len(base), 200)], "") + "." + rand.Text()[:8] + ".partial"
+	if f.file, err = os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err != nil {
+		return nil, f.wrap(err)
+	}
+	unfinished.Store(f, true)
+	return f, nil
+}
+
+// Write implements io.Writer.
+func (f *File) Write(p []byte) (int, error) {
+	n, err := f.file.Write(p)
+	return n, f.wrap(err)
+}
+
+// Commit gives the file its name. If that fails, nothing is left behind.
+func (f *File) Commit() error {
+	if f.target == "" {
+		return f.wrap(f.file.Close())
+	}
+	defer f.Abort()
+	// Without Sync, a crash could leave an empty file in the old one's place.
+	if err := f.file.Sync(); err != nil {
+		return f.wrap(err)
+	}
+	if err := f.file.Close(); err != nil {
+		return f.wrap(err)
+	}
+	return f.wrap(os.Rename(f.file.Name(), f.target))
+}
+
+// Abort discards the file. After Commit it does nothing, so it can be deferred.
+func (f *File) Abort() {
+	_ = f.file.Close()
+	if _, ours := unfinished.LoadAndDelete(f); ours {
+		_ = os.Remove(f.file.Name())
+	}
+}
+
+// AbortAll discards every unfinished file, for a program that is about to exit.
+func AbortAll() {
+	for f := range unfinished.Range {
+		f.(*File).Abort()
+	}
+}
+
+// wrap names the file that the user asked for, not the partial one.
+func (f *File) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	if cause := errors.Unwrap(err); cause != nil {
+		err = cause
+	}
+	return fmt.Errorf("cannot write %s: %w", f.path, err)
+}

@@ -1,0 +1,228 @@
+package render
+
+import (
+	"bufio"
+	"cmp"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rivo/uniseg"
+
+	"github.com/msgtrace/msgtrace/internal/text"
+	"github.com/msgtrace/msgtrace/table"
+)
+
+// Tone is a way to set text off. Its value is the terminal's code for it.
+type Tone string
+
+// The tones. They use the terminal's own palette, so they suit light and dark ones.
+const (
+	Plain  Tone = ""
+	Strong Tone = "1"
+	Faint  Tone = "2"
+	Bad    Tone = "31"
+	Good   Tone = "32"
+	Warn   Tone = "33"
+	Accent Tone = "36"
+)
+
+// Span is text in one tone. It may come from a trace: a Screen makes it safe.
+type Span struct {
+	Tone Tone
+	Text string
+}
+
+// Of returns s in tone t.
+func (t Tone) Of(s string) Span { return Span{t, s} }
+
+// Screen prints for a terminal. Like bufio.Writer it keeps the first error for Flush.
+type Screen struct {
+	w     *bufio.Writer
+	color bool
+	// Width is how many columns prose and drawings may use.
+	Width int
+	used  bool
+	err   error
+}
+
+// NewScreen returns a Screen that prints to w.
+func NewScreen(w io.Writer, color bool, width int) *Screen {
+	return &Screen{w: bufio.NewWriterSize(w, 64<<10), color: color, Width: width}
+}
+
+// Flush writes what is buffered, and returns the first error of any call.
+func (s *Screen) Flush() error { return cmp.Or(s.err, s.w.Flush()) }
+
+func (s *Screen) write(tone Tone, safe string) {
+	if s.color && tone != Plain {
+		safe = "\x1b[" + string(tone) + "m" + safe + "\x1b[0m"
+	}
+	_, err := s.w.WriteString(safe)
+	s.err, s.used = cmp.Or(s.err, err), true
+}
+
+// Line prints one line.
+func (s *Screen) Line(spans ...Span) {
+	for _, span := range spans {
+		s.write(span.Tone, text.Safe(span.Text))
+	}
+	s.write(Plain, "\n")
+}
+
+// Heading starts a section, after a blank line unless it is the first.
+func (s *Screen) Heading(title string, more ...Span) {
+	if s.used {
+		s.Line()
+	}
+	s.Line(append([]Span{Strong.Of(title)}, more...)...)
+}
+
+// Glue is a space at which Prose does not break a line.
+const Glue = "\u00a0"
+
+// Prose prints words after a lead, wrapped and indented by the lead's width.
+func (s *Screen) Prose(lead, words Span) {
+	indent := Width(lead.Text)
+	line := ""
+	for word := range strings.SplitSeq(words.Text, " ") {
+		word = text.Safe(strings.ReplaceAll(word, Glue, " "))
+		if line != "" && indent+Width(line)+Width(word) > s.Width {
+			s.Line(lead, words.Tone.Of(strings.TrimSuffix(line, " ")))
+			lead, line = Plain.Of(strings.Repeat(" ", indent)), ""
+		}
+		line += word + " "
+	}
+	s.Line(lead, words.Tone.Of(strings.TrimSuffix(line, " ")))
+}
+
+// Width returns how many columns safe text takes.
+func Width(s string) int {
+	if text.Plain(s, 0) == len(s) {
+		return len(s)
+	}
+	return uniseg.StringWidth(s)
+}
+
+const (
+	// sampleRows is how many rows decide a table's layout; the rest stream past.
+	sampleRows = 2000
+	// widestColumn keeps one long name from pushing every row apart. Nothing is cut.
+	widestColumn = 60
+)
+
+// Table prints t in aligned columns.
+func (s *Screen) Table(t table.Table) { s.TableAt(t, func() time.Duration { return t.Resolution }) }
+
+// TableAt is Table for a streamed table, whose resolution is known only once it has rows.
+func (s *Screen) TableAt(t table.Table, resolution func() time.Duration) {
+	sample := [][]table.Value{}
+	var grid *grid
+	for row, err := range t.Rows {
+		switch {
+		case err != nil || s.err != nil:
+			s.err = cmp.Or(s.err, err)
+			return
+		case grid != nil:
+			grid.row(row)
+		default:
+			if sample = append(sample, keepRow(row)); len(sample) == sampleRows {
+				grid = s.startGrid(resolution(), Columns(t, nil), sample)
+			}
+		}
+	}
+	if len(sample) == 0 {
+		s.Line(Faint.Of("no " + strings.ReplaceAll(t.Name, "_", " ")))
+	} else if grid == nil {
+		s.startGrid(resolution(), Columns(t, sample), sample)
+	}
+}
+
+func keepRow(row []table.Value) []table.Value {
+	row = slices.Clone(row)
+	for i := range row {
+		row[i].Text = strings.Clone(row[i].Text)
+	}
+	return row
+}
+
+type grid struct {
+	screen  *Screen
+	tick    time.Duration
+	columns []Column
+	widths  []int
+}
+
+// startGrid fits the columns to the sample, and prints the header and the sample.
+func (s *Screen) startGrid(tick time.Duration, columns []Column, sample [][]table.Value) *grid {
+	g := &grid{s, tick, columns, make([]int, len(columns))}
+	for i := range columns {
+		g.widths[i] = Width(columns[i].Title)
+		for _, row := range sample {
+			g.widths[i] = max(g.widths[i], min(widestColumn, Width(g.text(i, row))))
+		}
+	}
+	for i, c := range columns {
+		g.cell(i, Faint, c.Title)
+	}
+	for _, row := range sample {
+		g.row(row)
+	}
+	return g
+}
+
+func (g *grid) text(i int, row []table.Value) string {
+	return Value(g.columns[i].Kind, g.columns[i].Of(row), g.tick)
+}
+
+func (g *grid) row(row []table.Value) {
+	for i := range g.columns {
+		c := &g.columns[i]
+		g.cell(i, ToneOf(c, c.Of(row)), g.text(i, row))
+	}
+}
+
+var spaces = strings.Repeat(" ", widestColumn+2)
+
+func (g *grid) cell(i int, tone Tone, safe string) {
+	s, pad := g.screen, spaces[:min(widestColumn, max(0, g.widths[i]-Width(safe)))]
+	if g.columns[i].Numeric {
+		s.write(Plain, pad)
+		pad = ""
+	}
+	if s.write(tone, safe); i == len(g.columns)-1 {
+		s.write(Plain, "\n")
+	} else {
+		s.write(Plain, spaces[:len(pad)+2])
+	}
+}
+
+// wordTones colours verdicts, whether they name a column or fill one.
+var wordTones = map[string]Tone{
+	"rejected": Bad, "stalled": Bad, "abandoned": Bad, "failed": Bad, "error": Bad,
+	"dead letter": Bad, "dead_letter": Bad, "timed out": Bad, "timed_out": Bad,
+	"warning": Warn, "retrying": Warn, "unconsumed": Warn, "unread": Warn,
+}
+
+// ToneOf returns the tone that draws the eye to a cell's trouble, if it has any.
+func ToneOf(c *Column, v table.Value) Tone {
+	switch {
+	case v.Null || c.Kind == table.KindCount && v.Int == 0:
+		return Faint
+	case c.Kind == table.KindCount:
+		return wordTones[c.Title]
+	case c.Title == "outcome" || c.Title == "status" || c.Title == "severity":
+		return wordTones[v.Text]
+	}
+	return Plain
+}
+
+// Bar draws a share of width columns in eighths. Any share above zero shows.
+func Bar(share float64, width int) string {
+	eighths := int(share * float64(8*width))
+	if share > 0 {
+		eighths = max(eighths, 1)
+	}
+	return strings.Repeat("█", eighths/8) + [...]string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}[eighths%8]
+}

@@ -1,0 +1,8 @@
+package stat
+
+// commands are listed in this order. The first is the default.
+var commands = []*command{
+	&summaryCommand,
+	&flowsCommand,
+	&infoCommand,
+}
