@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/msgtrace/msgtrace/export"
 	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/internal/cli"
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -32,12 +33,17 @@ type command struct {
 	filters      cli.Filters
 	format, path string
 	text         tracefmt.TextOptions
+	partitions   []export.Partition
 }
 
 func (c *command) flags() *pflag.FlagSet {
 	fs := cli.NewFlags("Output")
 	fs.StringVarP(&c.format, "format", "f", "", "`FORMAT`: text (default), trace, jsonl, csv, arrow or parquet")
 	fs.StringVarP(&c.path, "output", "o", "", "write to `FILE`, in the format of its extension")
+	cli.Var(fs, "partition-by", "", "make -o a folder of Parquet files, split by `KEYS`: any of date,hour,node", func(list string) (err error) {
+		c.partitions, err = export.ParsePartitions(list)
+		return err
+	})
 	cli.Var(fs, "show-payload", "", "show payloads in text output, in this `FORM`: text or hex", func(form string) error {
 		forms := map[string]tracefmt.PayloadForm{"text": tracefmt.PayloadText, "hex": tracefmt.PayloadHex}
 		if c.text.Payload = forms[form]; c.text.Payload == tracefmt.PayloadNone {
@@ -57,6 +63,9 @@ func Run(s *cli.Session, args []string) error {
 	args, err := s.Parse(h, args)
 	if err != nil {
 		return err
+	}
+	if c.partitions != nil {
+		return c.writeDataset(args)
 	}
 	format, err := cli.ChooseFormat(c.format, c.path)
 	if err != nil {
