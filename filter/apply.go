@@ -92,12 +92,7 @@ func (s *filtered) describe(sources []tracefmt.Source) []tracefmt.Source {
 	for i := range sources {
 		src := &sources[i]
 		s.filter.restrict(src)
-		if src.Timed {
-			src.First, src.Last = max(src.First, s.selector.since), min(src.Last, s.selector.until-1)
-			if src.Timed = src.First <= src.Last; !src.Timed {
-				src.First, src.Last = 0, 0
-			}
-		}
+		src.Clip(s.selector.since, s.selector.until)
 	}
 	return sources
 }

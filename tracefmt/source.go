@@ -92,6 +92,14 @@ func (c *Coverage) Union(other Coverage) {
 	}
 }
 
+// Clip cuts c's span down to the times since <= t < until.
+func (c *Coverage) Clip(since, until Time) {
+	c.First, c.Last = max(c.First, since), min(c.Last, until-1)
+	if c.Timed = c.Timed && c.First <= c.Last; !c.Timed {
+		c.First, c.Last = 0, 0
+	}
+}
+
 func (c *Coverage) extend(t Time) {
 	if t == NoTime {
 		return

@@ -28,10 +28,12 @@ type draft struct {
 	header   blockHeader
 
 	// Set by the encoder.
-	encoded        sync.WaitGroup
+	encoded        chan struct{} // gets one value when the rest is ready
 	names, columns column.Buffer
 	filter         messageFilter
 }
+
+var drafts = sync.Pool{New: func() any { return &draft{encoded: make(chan struct{}, 1)} }}
 
 func (d *draft) full() bool { return len(d.modes) >= blockRows || d.size >= blockBytes }
 

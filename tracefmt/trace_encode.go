@@ -50,6 +50,7 @@ func (d *draft) encode() {
 	}
 	e.draft, d.dict, d.stored = nil, Names{}, nil
 	blockEncoders.Put(e)
+	d.encoded <- struct{}{}
 }
 
 func zeroed[T any](s []T, n int) []T {

@@ -45,7 +45,7 @@ var errFinished = errors.New("the trace is already finished")
 
 // NewWriter returns a Writer to w. Later batches may add to info's sources and change them.
 func NewWriter(w io.Writer, info Info) *Writer {
-	return &Writer{w: w, info: info, used: len(info.Sources), open: new(draft)}
+	return &Writer{w: w, info: info, used: len(info.Sources), open: drafts.Get().(*draft)}
 }
 
 // Write adds the events of b. One above MaxEventBytes is refused with ErrLimit.
@@ -57,6 +57,10 @@ func (w *Writer) Write(b *Batch) error {
 		if row, w.err = w.open.take(b, row, &w.dict); w.err == nil && w.open.full() {
 			w.seal()
 		}
+	}
+	// Not waiting for the queue to fill keeps many Writers side by side small.
+	for len(w.pending) > 0 && len(w.pending[0].encoded) > 0 {
+		w.writeOldest()
 	}
 	return w.err
 }
@@ -117,13 +121,11 @@ func (w *Writer) seal() {
 	}
 	d.seal(&w.dict)
 	d.declared = w.declare()
-	d.encoded.Go(d.encode)
-	if w.pending = append(w.pending, d); len(w.pending) < blocksAhead() {
-		w.open = new(draft)
-		return
+	go d.encode()
+	if w.pending = append(w.pending, d); len(w.pending) >= blocksAhead() {
+		w.writeOldest()
 	}
-	w.open = w.writeOldest()
-	w.open.reset()
+	w.open = drafts.Get().(*draft)
 }
 
 // declare returns the body of an info frame with the sources that are new or
@@ -160,11 +162,11 @@ func (w *Writer) writeInfo(body []byte) {
 	}
 }
 
-// writeOldest waits for the oldest pending draft, writes its frames and returns it.
-func (w *Writer) writeOldest() *draft {
+// writeOldest waits for the oldest pending draft and writes its frames.
+func (w *Writer) writeOldest() {
 	d := w.pending[0]
 	w.pending = slices.Delete(w.pending, 0, 1)
-	d.encoded.Wait()
+	<-d.encoded
 	w.writeInfo(d.declared)
 	summary := d.header.blockSummary
 	if len(d.names) > 0 {
@@ -182,7 +184,8 @@ func (w *Writer) writeOldest() *draft {
 	for _, c := range d.header.covered {
 		w.observed[c.source].Union(c.Coverage)
 	}
-	return d
+	d.reset()
+	drafts.Put(d)
 }
 
 // writeFrame writes and indexes one frame, and returns its size.
