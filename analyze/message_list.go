@@ -2,7 +2,6 @@ package analyze
 
 import (
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/msgtrace/msgtrace/flow"
@@ -10,10 +9,9 @@ import (
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-// MessageList returns the table "messages", with a row for each message and
-// group whose status is among statuses. If there are no statuses it has all of
-// them, and a row for each message that has no group.
-func MessageList(messages iter.Seq2[*flow.Message, error], statuses ...flow.MessageStatus) table.Table {
+// MessageList returns the table "messages", with a row for each group of each
+// message, or just one for a message that has none.
+func MessageList(messages iter.Seq2[*flow.Message, error]) table.Table {
 	type row struct {
 		m *flow.Message
 		*flow.Consumption
@@ -21,11 +19,11 @@ func MessageList(messages iter.Seq2[*flow.Message, error], statuses ...flow.Mess
 	var none flow.Consumption
 	rows := func(yield func(row, error) bool) {
 		for m, err := range messages {
-			if (err != nil || len(m.Groups)+len(statuses) == 0) && (!yield(row{m, &none}, err) || err != nil) {
+			if (err != nil || len(m.Groups) == 0) && (!yield(row{m, &none}, err) || err != nil) {
 				return
 			}
 			for i := range m.Groups {
-				if c := &m.Groups[i]; (len(statuses) == 0 || slices.Contains(statuses, c.Status)) && !yield(row{m, c}, nil) {
+				if !yield(row{m, &m.Groups[i]}, nil) {
 					return
 				}
 			}
