@@ -43,7 +43,10 @@ func (o *Opener) Open(line string) Line {
 	l := Line{Text: restoreSpaces(stripColours(line))}
 	for range maxLayers {
 		// Files that were joined with cat have a byte-order mark in mid-stream.
-		text := strings.TrimLeftFunc(l.Text, func(r rune) bool { return r == ' ' || r == '\t' || r == '\u00a0' || r == '\ufeff' })
+		text := l.Text
+		if text != "" && text[0]-'!' > '~'-'!' {
+			text = strings.TrimLeft(text, " \t\u00a0\ufeff")
+		}
 		l.Indent, l.Text = l.Text[:len(l.Text)-len(text)], text
 		if text == "" || !o.peel(&l) {
 			break
@@ -74,7 +77,11 @@ func (o *Opener) peelJSON(l *Line) bool {
 	var message, at gjson.Result
 	switch record := l.Text; {
 	case strings.HasPrefix(record, `{"log":`):
-		message, at = gjson.Get(record, "log"), gjson.Get(record, "time")
+		// Docker writes the time last, so this spares a second pass over the message.
+		message = gjson.Parse(record[len(`{"log":`):])
+		rest := strings.TrimPrefix(strings.TrimLeft(record[len(`{"log":`):], " "), message.Raw)
+		_, at.Str, _ = strings.Cut(rest, `"time":`)
+		at.Str = strings.TrimLeft(at.Str, ` "`)
 	case strings.HasPrefix(record, `{"_`), len(record) > 2 && record[2]-'A' < 26: // the journal's keys are capitals
 		message, at = gjson.Get(record, "MESSAGE"), gjson.Get(record, "__REALTIME_TIMESTAMP")
 		l.Origin, l.Program = gjson.Get(record, "_HOSTNAME").Str, gjson.Get(record, "SYSLOG_IDENTIFIER").Str
