@@ -123,6 +123,7 @@ func TestRefusals(t *testing.T) {
 		{[]byte("password=hunter2\n"), tracefmt.ErrFormat, "mosquitto"},
 		{zipOf(zip.Store, entry{"a.txt", []byte("words")}), tracefmt.ErrFormat, "a.txt"},
 		{must(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().Bytes(brokerLog(0, 1))), tracefmt.ErrFormat, "UTF-16LE"},
+		{bytes.ReplaceAll(brokerLog(0, 1), []byte("\n"), []byte("\r")), tracefmt.ErrFormat, "carriage return"},
 		{[]byte("PAR1\x15\x04"), tracefmt.ErrFormat, "Parquet"},
 		{[]byte("time,node,client\n"), tracefmt.ErrFormat, "CSV"},
 		{[]byte("\xfd7zXZ\x00\x00"), tracefmt.ErrFormat, "xz -dc"},

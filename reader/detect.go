@@ -61,12 +61,13 @@ func (w *walker) recognize(head []byte, path string) func(item) error {
 		return func(it item) error { return w.visit(decompressed(it, zstdCodec)) }
 	}
 	text := textOf(head)
+	lined := !oneLine(text)
 	for _, format := range formats {
 		seen := text
 		if format.Binary {
 			seen = head
 		}
-		if format.Detect(seen, path) {
+		if (format.Binary || lined) && format.Detect(seen, path) {
 			return func(it item) error {
 				w.add(it, format, seen, !format.Binary && hasBOM(head))
 				return nil

@@ -22,6 +22,8 @@ func withHelp(err error) error {
 	return fmt.Errorf("%w (no record of %s in its first %d KiB)", err, strings.Join(families(), ", "), source.HeadSize>>10)
 }
 
+const jsonArray = "a JSON array; if it holds events, make lines of them with jq -c '.[]'"
+
 const exported = " is an output only; read the original, or a copy made with tracecat -o x.trace"
 
 // lookAlikes are files that people take for readable ones, by their first bytes.
@@ -39,6 +41,8 @@ var lookAlikes = []struct{ start, advice string }{
 	{"\xff\xfe\x00\x00", "UTF-32 text; convert it with iconv -f UTF-32 -t UTF-8"},
 	{"\x1b[2m", "text with terminal colours; write it again without them"},
 	{"{\\rtf", "rich text; save it as plain text"},
+	{"[{", jsonArray},
+	{"[\n", jsonArray},
 	{"%PDF-", "a PDF document"},
 	{"<!DOCTYPE html", "a web page, as a failed download leaves"},
 	{"<!doctype html", "a web page, as a failed download leaves"},
@@ -60,10 +64,16 @@ func explain(head []byte, whole bool) error {
 	if order := utf16Order(text); order != "" {
 		return fmt.Errorf("%w: it looks like UTF-16 with no byte order mark; convert it with iconv -f UTF-16%s -t UTF-8", tracefmt.ErrFormat, order)
 	}
-	if bytes.Count(text, []byte{'\r'}) > 1 && !bytes.Contains(text, []byte{'\n'}) {
+	if oneLine(text) {
 		return fmt.Errorf(`%w: its lines end in a carriage return alone; convert it with tr '\r' '\n'`, tracefmt.ErrFormat)
 	}
 	return errUnknown
+}
+
+// oneLine reports whether carriage returns alone end the lines of text, which a
+// parser would take for a single record.
+func oneLine(text []byte) bool {
+	return bytes.IndexByte(text, '\n') < 0 && bytes.IndexByte(bytes.TrimRight(text, "\r"), '\r') > 0
 }
 
 // utf16Order returns "LE" or "BE" if head starts like ASCII text in UTF-16.

@@ -9,7 +9,7 @@ const (
 
 	// A file may expand to freeBytes plus maxExpansion times its size. Logs
 	// reach 10 to 50 times, and a load test with one repeated payload thousands.
-	freeBytes    = 256 << 20
+	freeBytes    = 32 << 20
 	maxExpansion = 5000
 	// maxSpill is the same bound for what the file puts in temporary storage.
 	maxSpill = 100
