@@ -14,6 +14,7 @@ package analyze
 import (
 	"errors"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/msgtrace/msgtrace/filter"
@@ -26,6 +27,8 @@ type Options struct {
 	Filter   *filter.Filter
 	Flow     flow.Options
 	Messages flow.MessageOptions
+	// Thresholds are read by NewDiagnosis.
+	Thresholds Thresholds
 }
 
 // Observer takes part in a Run. What it is given is valid only during the call.
@@ -47,6 +50,18 @@ type View struct {
 	// Selected lists the rows that pass the filter. The others are still evidence.
 	Selected []int32
 }
+
+// Selects reports whether a row passes the filter.
+func (v *View) Selects(row int) bool {
+	if len(v.Selected) == v.Len() {
+		return true
+	}
+	_, found := slices.BinarySearch(v.Selected, int32(row))
+	return found
+}
+
+// Place returns where a row's source holds it.
+func (v *View) Place(row int) Place { return Place{v.Source[row], v.Pos[row]} }
 
 // flowsOnly is an Observer that looks at nothing but selected flows.
 type flowsOnly interface{ flowsOnly() }

@@ -3,11 +3,11 @@
 package render
 
 import (
-	"math"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/internal/text"
 	"github.com/msgtrace/msgtrace/table"
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -17,81 +17,19 @@ import (
 const None = "-"
 
 // Count groups n's digits in threes.
-func Count(n int64) string {
-	s := strconv.FormatInt(n, 10)
-	for i := len(s) - 3; i > 0 && s[i-1] != '-'; i -= 3 {
-		s = s[:i] + "," + s[i:]
-	}
-	return s
-}
+func Count(n int64) string { return spell.Count(n) }
 
 // Plural counts things whose name takes an s.
-func Plural(n int64, thing string) string {
-	if n != 1 {
-		thing += "s"
-	}
-	return Count(n) + " " + thing
-}
+func Plural(n int64, thing string) string { return spell.Plural(n, thing) }
 
 // Duration spells d to three digits. Less than a clock's tick is not zero, but "< 1 s".
-func Duration(d, tick time.Duration) string {
-	switch {
-	case d < 0:
-		return "-" + Duration(-max(d, -math.MaxInt64), 0)
-	case d < tick:
-		return "< " + Duration(tick, 0)
-	case d == 0:
-		return "0"
-	case d >= 48*time.Hour:
-		return two(d, 24*time.Hour, "d", time.Hour, "h")
-	case d >= time.Hour:
-		return two(d, time.Hour, "h", time.Minute, "min")
-	case d >= 2*time.Minute:
-		return two(d, time.Minute, "min", time.Second, "s")
-	}
-	value := float64(d)
-	for _, unit := range [...]string{" ns", " µs", " ms"} {
-		if value < 999.5 {
-			return strconv.FormatFloat(value, 'g', 3, 64) + unit
-		}
-		value /= 1000
-	}
-	return strconv.FormatFloat(value, 'g', 3, 64) + " s"
-}
-
-func two(d, big time.Duration, bigName string, small time.Duration, smallName string) string {
-	s := Count(int64(d/big)) + " " + bigName
-	if rest := d % big / small; rest > 0 {
-		s += " " + Count(int64(rest)) + " " + smallName
-	}
-	return s
-}
+func Duration(d, tick time.Duration) string { return spell.Duration(d, tick) }
 
 // Percent spells a share. It shows 100% and 0% only where they are exact.
-func Percent(share float64) string {
-	for digits := 2; ; digits++ {
-		s := strconv.FormatFloat(100*share, 'f', digits, 64)
-		s = strings.TrimSuffix(strings.TrimRight(s, "0"), ".")
-		if s != "100" && s != "0" || share == 0 || share == 1 || digits == 10 {
-			return s + "%"
-		}
-	}
-}
+func Percent(share float64) string { return spell.Percent(share) }
 
 // Time spells t in UTC, with as many digits as a clock of that tick has, or as t needs.
-func Time(t tracefmt.Time, tick time.Duration) string {
-	if !t.Known() {
-		return None
-	}
-	layout := "2006-01-02 15:04:05.000000"
-	switch {
-	case tick >= time.Second:
-		layout = time.DateTime
-	case tick >= time.Millisecond || tick == 0 && t%1e6 == 0:
-		layout = time.DateTime + ".000"
-	}
-	return t.UTC().Format(layout)
-}
+func Time(t tracefmt.Time, tick time.Duration) string { return spell.Time(t, tick) }
 
 // Value spells one cell, safely for a terminal. A latency gives its median.
 func Value(kind table.Kind, v table.Value, tick time.Duration) string {

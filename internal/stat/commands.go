@@ -3,6 +3,7 @@ package stat
 // commands are listed in this order. The first is the default.
 var commands = []*command{
 	&summaryCommand,
+	&diagnoseCommand,
 	&flowsCommand,
 	&infoCommand,
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/internal/cli"
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -27,8 +28,8 @@ var summaryCommand = command{
 const shownWorst = 3
 
 func (c *call) summary() error {
-	overview, flows := new(analyze.Overview), analyze.NewFlows(0)
-	if err := c.run(overview, flows); err != nil {
+	overview, flows, diagnosis := new(analyze.Overview), analyze.NewFlows(0), analyze.NewDiagnosis(c.opts)
+	if err := c.run(overview, flows, diagnosis); err != nil {
 		return err
 	}
 	t := flows.Table()
@@ -37,6 +38,8 @@ func (c *call) summary() error {
 		json: func(j *render.JSON) {
 			putOverview(j, overview)
 			j.Table(t)
+			j.Table(diagnosis.Table())
+			j.Table(diagnosis.SkippedTable())
 			render.Put(j, "worst_clients", first(overview.WorstClients(), 10))
 			render.Put(j, "worst_topics", first(overview.WorstTopics(), 10))
 		},
@@ -47,6 +50,7 @@ func (c *call) summary() error {
 				showHistogram(s, &total.Latency, t.Resolution, 6)
 			}
 			c.showWorst(s, overview)
+			c.showTopFindings(s, diagnosis)
 			showCaveats(s, overview)
 		},
 	})
@@ -99,11 +103,7 @@ func label(name string) render.Span { return render.Faint.Of(fmt.Sprintf("%-9s",
 
 // some lists the first n names, and counts the others.
 func some(names []string, n int) string {
-	list := strings.Join(first(names, n), ", ")
-	if len(names) > n {
-		list += " and " + render.Count(int64(len(names)-n)) + " more"
-	}
-	return list
+	return spell.Some(names, n, int64(len(names)))
 }
 
 func (c *call) showWorst(s *render.Screen, o *analyze.Overview) {

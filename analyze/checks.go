@@ -1,0 +1,34 @@
+package analyze
+
+import (
+	"cmp"
+	"time"
+)
+
+// DefaultChecks returns the checks that a Diagnosis runs unless it is given others.
+func DefaultChecks() []NewCheck {
+	return []NewCheck{
+		// One line for each.
+	}
+}
+
+// Thresholds say where the default checks begin to report. A zero field stands
+// for its default. The timeouts of flows and messages are in their own options.
+type Thresholds struct {
+	// Takeovers of one client id within Window are a warning.
+	Takeovers int
+	// Reconnects of one client within Window are a loop.
+	Reconnects int
+	Window     time.Duration
+	// Resubscribe is how long a client that lost its session has to subscribe again.
+	Resubscribe time.Duration
+}
+
+// WithDefaults returns t with its zero fields filled in.
+func (t Thresholds) WithDefaults() Thresholds {
+	t.Takeovers = cmp.Or(t.Takeovers, 3)
+	t.Reconnects = cmp.Or(t.Reconnects, 5)
+	t.Window = cmp.Or(t.Window, time.Minute)
+	t.Resubscribe = cmp.Or(t.Resubscribe, 10*time.Second)
+	return t
+}

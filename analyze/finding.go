@@ -1,0 +1,163 @@
+package analyze
+
+import (
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/msgtrace/msgtrace/filter"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Kind names a sort of trouble. A Check of your own may use any other name.
+type Kind string
+
+// The kinds that the default checks find.
+const (
+	KindUndelivered     Kind = "undelivered"
+	KindStuckFlow       Kind = "stuck-flow"
+	KindDuplicate       Kind = "duplicate"
+	KindTakeover        Kind = "takeover"
+	KindKeepAlive       Kind = "keep-alive"
+	KindRefused         Kind = "refused"
+	KindLostSession     Kind = "lost-session"
+	KindSlowConsumer    Kind = "slow-consumer"
+	KindRedelivery      Kind = "redelivery"
+	KindReconnectLoop   Kind = "reconnect-loop"
+	KindPacketID        Kind = "packet-id"
+	KindOutOfOrder      Kind = "out-of-order"
+	KindTraceGap        Kind = "trace-gap"
+	KindSharedImbalance Kind = "shared-imbalance"
+	KindClockSkew       Kind = "clock-skew"
+)
+
+// Severity says how much a finding matters. A greater one is worse.
+type Severity uint8
+
+// The severities. Healthy traffic yields nothing above SeverityInfo.
+const (
+	SeverityInfo    Severity = iota // worth knowing, but no fault
+	SeverityWarning                 // a fault that may cost messages or time
+	SeverityError                   // messages were lost, refused or are stuck
+)
+
+var severityNames = []string{"info", "warning", "error"}
+
+func (s Severity) String() string { return severityNames[s] }
+
+// ParseSeverity is the inverse of Severity.String.
+func ParseSeverity(name string) (Severity, bool) {
+	i := slices.Index(severityNames, name)
+	return Severity(max(i, 0)), i >= 0
+}
+
+// Certainty says what a finding rests on. A greater one is surer.
+type Certainty uint8
+
+// The certainties.
+const (
+	Suspected Certainty = iota // the trace fits, but allows another reading
+	Proved                     // the packets show it
+	Stated                     // the broker or the client says so
+)
+
+func (c Certainty) String() string { return [...]string{"suspected", "proved", "stated"}[c] }
+
+// Finding is one trouble. A Check adds one for each client or group that has it,
+// and a Diagnosis folds those of the same Kind, Cause and Severity into one, which
+// keeps the Text, Statement and Packets of the worst.
+type Finding struct {
+	Kind Kind
+	// Cause tells the findings of one kind apart, as "window-full".
+	Cause     string
+	Severity  Severity
+	Certainty Certainty
+
+	// Title is a short headline that names nobody, as "Messages are never acknowledged".
+	Title string
+	// Text says in whole sentences who, how often and why.
+	Text string
+	// Advice says what to do or where to look next.
+	Advice string
+	// Statement cites the protocol rule that was broken, if any.
+	Statement string
+
+	// Clients are those concerned, the worst first: client ids, or else consumer
+	// groups or nodes. A Diagnosis lists at most MaxListed and sets Affected to their number.
+	Clients  []string
+	Affected int64
+
+	Occurrences
+	// Unit is what Count counts, as "flow". Its plural takes an s.
+	Unit string
+	// Evidence names the files and lines of the first occurrences. A Diagnosis sets it.
+	Evidence []string
+	// Packets selects the events that show the trouble.
+	Packets filter.Spec
+}
+
+// Place is where a source holds an event.
+type Place struct {
+	Source tracefmt.SourceID
+	Pos    tracefmt.Pos
+}
+
+// Occurrences counts how often and when something happened, and keeps the first
+// few places. The zero value is empty, and it holds no pointers.
+type Occurrences struct {
+	Count int64
+	// First and Last are NoTime if the source has no clock.
+	First, Last tracefmt.Time
+	places      [3]Place
+}
+
+// Add counts one occurrence.
+func (o *Occurrences) Add(t tracefmt.Time, at Place) {
+	o.Merge(&Occurrences{1, t, t, [3]Place{at}})
+}
+
+// Cite adds a place that is evidence, but no occurrence.
+func (o *Occurrences) Cite(at Place) {
+	if free := slices.Index(o.places[:], Place{}); free >= 0 && at.Pos != 0 && !slices.Contains(o.places[:], at) {
+		o.places[free] = at
+	}
+}
+
+// Merge adds the occurrences of other.
+func (o *Occurrences) Merge(other *Occurrences) {
+	switch {
+	case other.Count == 0:
+	case o.Count == 0 || !o.First.Known():
+		o.First, o.Last = other.First, other.Last
+	case other.First.Known():
+		o.First, o.Last = min(o.First, other.First), max(o.Last, other.Last)
+	}
+	o.Count += other.Count
+	for _, at := range other.places {
+		o.Cite(at)
+	}
+}
+
+// PacketsOf selects the events of some clients, or of all if there are none, from
+// margin before the first occurrence to margin after the last.
+func (o *Occurrences) PacketsOf(margin time.Duration, clients ...string) filter.Spec {
+	spec := filter.Spec{Whole: len(clients) > 0}
+	for _, client := range clients {
+		spec.Include.Clients = append(spec.Include.Clients, regexp.QuoteMeta(client))
+	}
+	if o.Count > 0 && o.First.Known() {
+		// Whole seconds are easier to read and to change.
+		spec.Since = &filter.Bound{At: tracefmt.TimeOf(o.First.UTC().Add(-margin).Truncate(time.Second))}
+		spec.Until = &filter.Bound{At: tracefmt.TimeOf(o.Last.UTC().Add(margin + time.Second).Truncate(time.Second))}
+	}
+	return spec
+}
+
+// Skipped tells of a check that a trace cannot support, in whole or in part.
+type Skipped struct {
+	Kind Kind
+	// Reason is what the trace lacks, as "the trace shows no CONNECT".
+	Reason string
+	// Record is what to record next time, as "CONNECT and CONNACK".
+	Record string
+}

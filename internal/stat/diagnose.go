@@ -1,0 +1,158 @@
+package stat
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/msgtrace/msgtrace/analyze"
+	"github.com/msgtrace/msgtrace/internal/cli"
+	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
+)
+
+var diagnoseCommand = command{
+	name:    "diagnose",
+	answers: "what is wrong and why, the worst first",
+	examples: []cli.Example{
+		{Command: "tracestat diagnose incident.zip", Purpose: "every finding, with its evidence"},
+		{Command: "tracestat diagnose -c '^gate-' --takeovers 2 incident.zip", Purpose: "for some clients, and stricter"},
+	},
+	define: func(fs *pflag.FlagSet) func(*call) error {
+		thresholds := thresholdFlags(fs)
+		return func(c *call) error {
+			c.opts.Thresholds = *thresholds
+			return c.diagnose()
+		}
+	},
+}
+
+// thresholdFlags defines a flag for each threshold of the checks.
+func thresholdFlags(fs *pflag.FlagSet) *analyze.Thresholds {
+	t := new(analyze.Thresholds{}.WithDefaults())
+	fs.IntVar(&t.Takeovers, "takeovers", t.Takeovers, "warn of `N` takeovers of one client id within --window")
+	fs.IntVar(&t.Reconnects, "reconnects", t.Reconnects, "warn of `N` failed connections of one client within --window")
+	fs.DurationVar(&t.Window, "window", t.Window, "the `TIME` in which takeovers and reconnects are counted")
+	fs.DurationVar(&t.Resubscribe, "resubscribe", t.Resubscribe, "the `TIME` that a client has to subscribe again after losing its session")
+	return t
+}
+
+func (c *call) diagnose() error {
+	overview, d := new(analyze.Overview), analyze.NewDiagnosis(c.opts)
+	if err := c.run(overview, d); err != nil {
+		return err
+	}
+	return c.give(answer{
+		table: d.Table(),
+		json: func(j *render.JSON) {
+			j.Table(d.Table())
+			j.Table(d.SkippedTable())
+		},
+		screen: func(s *render.Screen) {
+			s.Heading("Findings", findingCounts(d), render.Plain.Of(" in "+render.Plural(overview.Total, "event")))
+			for i := range d.Findings {
+				c.showFinding(s, &d.Findings[i], analyze.Resolution(overview.Info))
+			}
+			showSkipped(s, d.Skipped)
+			showCaveats(s, overview)
+		},
+	})
+}
+
+var severityTones = [...]render.Tone{analyze.SeverityInfo: render.Faint, analyze.SeverityWarning: render.Warn, analyze.SeverityError: render.Bad}
+
+func findingCounts(d *analyze.Diagnosis) render.Span {
+	errs, faults := int64(d.Count(analyze.SeverityError)), int64(d.Count(analyze.SeverityWarning))
+	words, tone := "  no errors or warnings", render.Good
+	if faults > 0 {
+		words, tone = "  "+render.Plural(errs, "error")+", "+render.Plural(faults-errs, "warning"), severityTones[d.Findings[0].Severity]
+	}
+	if infos := int64(len(d.Findings)) - faults; infos > 0 {
+		words += ", " + render.Count(infos) + " info"
+	}
+	return tone.Of(words)
+}
+
+func (c *call) showFinding(s *render.Screen, f *analyze.Finding, tick time.Duration) {
+	s.Line()
+	s.Line(severityTones[f.Severity].Of(fmt.Sprintf("%-9s", f.Severity)), render.Strong.Of(f.Title), render.Faint.Of(fmt.Sprintf("  %s, %s", f.Kind, f.Certainty)))
+	field := func(name, words string) {
+		if words != "" {
+			s.Prose(label(name), render.Plain.Of(words))
+		}
+	}
+	field("", f.Text)
+	if f.Affected > 1 {
+		field("who", spell.Some(f.Clients, 8, f.Affected))
+	}
+	field("when", howOften(f, tick))
+	field("rule", f.Statement)
+	field("evidence", strings.Join(f.Evidence, "; "))
+	field("next", f.Advice)
+	words := []string{"tracecat", f.Packets.String(), c.inputs.Repeat(c.args)}
+	s.Line(label("see"), render.Accent.Of(strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), " ")))
+}
+
+func howOften(f *analyze.Finding, tick time.Duration) string {
+	count := render.Plural(f.Count, unitOf(f))
+	if !f.First.Known() {
+		return count
+	}
+	tick = max(tick, time.Millisecond)
+	from, to := render.Time(f.First, tick), render.Time(f.Last, tick)
+	if from == to {
+		return count + " at " + from + " UTC"
+	}
+	return count + " from " + from + " to " + strings.TrimPrefix(to, from[:len(time.DateOnly)+1]) + " UTC"
+}
+
+func unitOf(f *analyze.Finding) string {
+	if f.Unit == "" {
+		return "time"
+	}
+	return f.Unit
+}
+
+// showSkipped lists the checks that could not run, those with the same reason together.
+func showSkipped(s *render.Screen, skipped []analyze.Skipped) {
+	for i, skip := range skipped {
+		same := func(other analyze.Skipped) bool { return other.Reason == skip.Reason && other.Record == skip.Record }
+		if i == 0 {
+			s.Heading("Not checked")
+		} else if slices.ContainsFunc(skipped[:i], same) {
+			continue
+		}
+		var kinds []string
+		for _, other := range skipped[i:] {
+			if same(other) {
+				kinds = append(kinds, string(other.Kind))
+			}
+		}
+		s.Prose(render.Plain.Of("- "), render.Plain.Of(fmt.Sprintf("%s: %s. Next time record %s.", strings.Join(kinds, ", "), skip.Reason, skip.Record)))
+	}
+}
+
+// shownFindings is how many findings the summary names.
+const shownFindings = 5
+
+// showTopFindings gives a line to each of the worst findings.
+func (c *call) showTopFindings(s *render.Screen, d *analyze.Diagnosis) {
+	counts := []render.Span{findingCounts(d)}
+	if len(d.Skipped) > 0 {
+		counts = append(counts, render.Faint.Of(" (some checks could not run)"))
+	}
+	s.Heading("Findings", counts...)
+	for _, f := range first(d.Findings, min(shownFindings, d.Count(analyze.SeverityWarning))) {
+		words := f.Title + ": " + render.Plural(f.Count, unitOf(&f))
+		if f.Affected > 0 {
+			words += ", " + spell.Some(f.Clients, 1, f.Affected)
+		}
+		s.Prose(severityTones[f.Severity].Of(fmt.Sprintf("%-9s", f.Severity)), render.Plain.Of(words))
+	}
+	if len(d.Findings)+len(d.Skipped) > 0 {
+		s.Line(label("details"), render.Accent.Of(c.again("diagnose")))
+	}
+}
