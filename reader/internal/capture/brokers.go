@@ -2,11 +2,7 @@ package capture
 
 import "github.com/msgtrace/msgtrace/reader/internal/source"
 
-const (
-	mqttPort = 1883
-	// likelyClient is the last resort: clients draw their ports from a high range.
-	likelyClient side = 1
-)
+const mqttPort = 1883
 
 // brokers tells which end of a connection is a broker, and which broker. Each has
 // a source and a cluster of its own, since a client id means something only at one.
@@ -94,9 +90,19 @@ func (b *brokers) notice(c *conn) {
 			b.unsided[c.key[s]] = c
 		}
 	}
-	if c.sided {
+	if c.sided && !c.guessed {
 		b.at(c.server())
 	}
+}
+
+// likelyClient is the last resort. Clients draw their ports from a high range,
+// in which Linux gives the even ones to clients and the odd ones to listeners.
+func (k *connKey) likelyClient() side {
+	const firstEphemeral = 32768
+	if k[0].port >= firstEphemeral && k[0].port%2 == 0 && k[1].port%2 == 1 {
+		return 0
+	}
+	return 1
 }
 
 // connecting notes a CONNECT. One that repeats an unanswered CONNECT to another

@@ -62,6 +62,7 @@ type reader struct {
 	latest    stamp       // of the last frame read
 	at        stamp       // of the bytes being decoded, which may have had to wait
 	emitted   tracefmt.Time
+	firstNode *source.Node
 	event     tracefmt.Event
 	buffered  int    // bytes in unfinished packets and waiting segments
 	spare     []byte // a finished packet's buffer

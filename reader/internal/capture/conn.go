@@ -37,6 +37,7 @@ type conn struct {
 
 	client    side // valid if sided
 	sided     bool
+	guessed   bool // client is only likely
 	fromStart bool // the handshake was captured, and nothing that the client sent next is missing
 	ignored   bool // it is known not to carry readable MQTT
 	proven    bool // it is known to carry MQTT

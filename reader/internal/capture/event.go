@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -86,6 +87,8 @@ func (r *reader) emit(c *conn, from side, k kind, at *stamp) {
 	e := &r.event
 	if k != kindPacket {
 		*e = tracefmt.Event{Attrs: e.Attrs[:0]}
+	} else if c.guessed {
+		r.checkGuess(c, from, at)
 	}
 	e.Time, e.Pos, e.Client, e.Peer, e.Dir = at.time, at.pos, c.name, c.peer, c.direction(from)
 	switch k {
@@ -104,7 +107,10 @@ func (r *reader) emit(c *conn, from side, k kind, at *stamp) {
 		e.Type, e.Dir, e.Attrs = tracefmt.Closed, 0, e.Attrs.AddNum(tracefmt.KeyCause, int64(c.cause(from, k)))
 	}
 	r.emitted = e.Time
-	e.Source = r.out.Node(*c.broker)
+	// The first node named is also source zero, which saves a look-up for each event.
+	if e.Source = 0; c.broker != r.firstNode {
+		e.Source, r.firstNode = r.out.Node(*c.broker), cmp.Or(r.firstNode, c.broker)
+	}
 	r.out.Add(e)
 }
 

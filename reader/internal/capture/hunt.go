@@ -94,7 +94,7 @@ func (r *reader) judge(c *conn, from side, t *trial, b []byte, missing int) verd
 		switch {
 		case errors.Is(err, mqtt.ErrShort) && len(rest) < maxHead && missing == 0:
 			return undecided
-		case err != nil, size > maxTrial, c.sided && sender != 0 && sender != c.direction(from):
+		case err != nil, size > maxTrial, c.sided && !c.guessed && sender != 0 && sender != c.direction(from):
 			return refuted
 		case size <= len(rest):
 			t.decoder, t.checked, t.packets = decoder, t.checked+size, t.packets+1

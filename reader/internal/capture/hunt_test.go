@@ -71,10 +71,30 @@ func TestMidstreamSides(t *testing.T) {
 			}
 		})
 	}
+	for _, broker := range []string{"10.0.0.1:7000", "10.0.0.1:50001"} {
+		var w wire
+		c, _ := w.join(clientAt, broker)
+		c.send(publish(1, "a/b", "x"))
+		res := parse(t, w.pcap())
+		wantEvents(t, res, "in PUBLISH 1 a/b")
+		wantProblem(t, res, "nothing showed which end is the broker")
+	}
+}
+
+func TestWrongGuessIsCorrected(t *testing.T) {
 	var w wire
-	c, _ := w.join(clientAt, "10.0.0.1:7000")
-	c.send(publish(1, "a/b", "x"))
-	wantProblem(t, parse(t, w.pcap()), "nothing showed which end is the broker")
+	c, _ := w.join("10.0.0.2:2000", "10.0.0.1:60000")
+	for range maxQueued + 1 {
+		c.send(publish(1, "a/b", "x"))
+	}
+	c.send(pingreq)
+	c.send(publish(2, "a/b", "x"))
+	res := parse(t, w.pcap())
+	res.Events = res.Events[maxQueued:]
+	wantEvents(t, res, "out PUBLISH 1 a/b, out GAP, in GAP, in PINGREQ, in PUBLISH 2 a/b")
+	if last := res.Events[4]; last.Client != "@10.0.0.2:2000" {
+		t.Errorf("client %q", last.Client)
+	}
 }
 
 func TestMidstreamVersion(t *testing.T) {

@@ -3,6 +3,8 @@ package capture
 import (
 	"bytes"
 	"container/heap"
+
+	"github.com/msgtrace/msgtrace/internal/mqtt"
 )
 
 // kind says what an entry stands for.
@@ -147,14 +149,41 @@ func (r *reader) settle(c *conn, force bool) bool {
 	}
 	if !c.sided {
 		r.count(c, guessedSide)
-		c.setClient(likelyClient)
+		c.client, c.sided, c.guessed = c.key.likelyClient(), true, true
 	}
+	r.identify(c)
+	c.settled = true
+	return true
+}
+
+// identify gives c the names that its events carry.
+func (r *reader) identify(c *conn) {
 	if c.peer == "" {
 		c.peer = c.key[c.client].String()
 	}
 	if c.name == "" {
 		c.name = "@" + c.peer
 	}
-	c.broker, c.settled = r.brokers.at(c.server()), true
-	return true
+	if c.guessed { // which must not mislead other connections
+		c.broker = r.brokers.named(host(c.server()))
+	} else {
+		c.broker = r.brokers.at(c.server())
+	}
+}
+
+// checkGuess turns a connection round if its next packet, or another connection,
+// shows that its sides were guessed wrong. Gaps excuse the flows left open.
+func (r *reader) checkGuess(c *conn, from side, at *stamp) {
+	sender := mqtt.Sender(r.event.Type)
+	if sender != c.direction(from).Reverse() && r.brokers.listeners[c.key[c.client]] == nil {
+		c.guessed = sender == 0
+		return
+	}
+	packet := r.event
+	r.event.Attrs = nil
+	r.emit(c, 0, kindGap, at)
+	r.emit(c, 1, kindGap, at)
+	r.event = packet
+	c.client, c.guessed, c.peer, c.name = c.client.other(), false, "", ""
+	r.identify(c)
 }

@@ -37,7 +37,7 @@ var advice = [...]string{
 	"only one direction was captured, so answers cannot be seen; filter by \"port\", not by \"src port\" or \"dst port\"",
 	"a malformed MQTT packet was passed over (see the NOTE events)",
 	"the last packet had not all been sent when the connection or the capture ended, and is left out",
-	"nothing showed which end is the broker, so the one with the lower port was taken",
+	"nothing showed which end is the broker, so at first it was guessed from the port numbers",
 	"no longer followed, to make room for newer ones; split the capture by client address",
 }
 
@@ -72,7 +72,7 @@ func (r *reader) count(c *conn, t trouble) {
 
 func (r *reader) encrypted(c *conn) {
 	r.count(c, encrypted)
-	c.setClient(likelyClient)
+	c.setClient(c.key.likelyClient())
 	r.tally.tlsServers.add(c.server().String())
 }
 
