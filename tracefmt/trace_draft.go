@@ -50,7 +50,7 @@ func (d *draft) reset() {
 type segmentDict struct {
 	Dict
 	number int
-	known  Memo[NameID] // the Dict's ids for those of the incoming batches
+	known  Memo[NameID] // by an incoming batch's id: one more than the Dict's
 	stored []NameID
 }
 
@@ -62,10 +62,10 @@ func (d *draft) take(b *Batch, from int, dict *segmentDict) (int, error) {
 	d.rows.Resize(start + min(b.Len()-from, blockRows-start))
 	clients, topics, peers, groups := d.rows.Client, d.rows.Topic, d.rows.Peer, d.rows.Group
 	lookup := func(id NameID, role int) NameID {
-		if id != 0 && known[id] == 0 {
-			known[id] = d.intern(b.Names.Get(id), role, dict)
+		if known[id] == 0 {
+			known[id] = 1 + d.intern(b.Names.Get(id), role, dict)
 		}
-		return known[id]
+		return known[id] - 1
 	}
 	i := from
 	for row := start; i < b.Len() && !d.full(); i, row = i+1, row+1 {

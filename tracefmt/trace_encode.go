@@ -14,19 +14,15 @@ type blockEncoder struct {
 	packer  column.Packer
 	scratch column.Buffer
 
-	wide                 []uint64
-	literals             []NameID
-	links, ids, idDeltas []uint16
-	linked               []int32         // by row: the row that its client links to, or -1
-	carried              []uint16        // by row: the packet id that a link to it yields
-	lastRow              []uint16        // by name: its latest row plus one
-	lastFlow             [1 << 13]uint16 // the same by a hash of client and packet id
-	lastPos              []Pos           // by source
-	coverage             []Coverage      // by source
-	newNames             newNames
+	*linkTables
+	wide     []uint64
+	lastRow  []uint16   // by name: its latest row, counted from 1
+	lastPos  []Pos      // by source
+	coverage []Coverage // by source
+	newNames newNames
 }
 
-var blockEncoders = sync.Pool{New: func() any { return new(blockEncoder) }}
+var blockEncoders = sync.Pool{New: func() any { return &blockEncoder{linkTables: new(linkTables)} }}
 
 func (d *draft) encode() {
 	e := blockEncoders.Get().(*blockEncoder)
@@ -154,76 +150,31 @@ func (e *blockEncoder) encodePositions() {
 	putInts(e, posColumn, deltas)
 }
 
-// encodeClients links each row to an earlier one of its client: if possible to
-// one with the same packet id, so that an acknowledgement costs only the link.
 func (e *blockEncoder) encodeClients() {
-	clients, heads, modes := e.rows.Client, e.rows.Head, e.modes
 	e.lastRow = zeroed(e.lastRow, e.header.names)
-	clear(e.lastFlow[:])
-	e.linked, e.carried = column.Resize(e.linked, len(clients)), column.Resize(e.carried, len(clients))
-	e.literals, e.links, e.ids, e.idDeltas = e.literals[:0], e.links[:0], e.ids[:0], e.idDeltas[:0]
-	for i, client := range clients {
-		id := heads[i].PacketID
-		flow := &e.lastFlow[(uint32(client)*0x9E3779B1>>16+uint32(id))%uint32(len(e.lastFlow))]
-		from := int(*flow) - 1
-		if id == 0 || from < 0 || clients[from] != client || e.carried[from] != id {
-			from = int(e.lastRow[client]) - 1
-		}
-		if from < 0 {
-			modes[i] |= 1 << literalBit
-			e.literals, e.ids = append(e.literals, e.stored[client]), append(e.ids, id)
-		} else {
-			modes[i] |= 1 << linkBit
-			e.links = append(e.links, uint16(i-1-from))
-			if base := e.carried[from]; id == 0 {
-				modes[i] |= 1 << idZeroBit
-				id = base
-			} else if id != base {
-				modes[i] |= 1 << idDeltaBit
-				e.idDeltas = append(e.idDeltas, uint16(column.Zigzag(int64(int16(id-base)))))
-			}
-		}
-		e.linked[i], e.carried[i] = int32(from), id
-		*flow, e.lastRow[client] = uint16(i+1), uint16(i+1)
-	}
-	e.putRole(clientRole)
-	putInts(e, idColumn, e.ids)
-	putInts(e, idDeltaColumn, e.idDeltas)
+	e.findClientLinks(e.rows.Client, e.rows.Head, e.lastRow)
+	literals, deltas := e.storeClientLinks(e.rows.Head, e.modes)
+	e.putRole(clientRole, literals, len(e.modes)-literals)
+	putInts(e, idColumn, e.id[:literals])
+	putInts(e, idDeltaColumn, e.idDelta[:deltas])
 }
 
-// nearRows is how far a topic, peer or group links back. Beyond that, a link
-// takes as many bytes as the id.
-const nearRows = 256
-
 func (e *blockEncoder) encodeRole(role int) {
-	names, shift := *e.rows.nameColumns()[role], 3*role
-	if slices.Max(names) == 0 {
+	names := *e.rows.nameColumns()[role]
+	if !slices.ContainsFunc(names, func(id NameID) bool { return id != 0 }) {
 		return
 	}
 	clear(e.lastRow)
-	e.literals, e.links = e.literals[:0], e.links[:0]
-	for i, name := range names {
-		if name == 0 {
-			continue
-		}
-		switch from, linked := int(e.lastRow[name])-1, e.linked[i]; {
-		case linked >= 0 && names[linked] == name:
-			e.modes[i] |= 1 << followBit << shift
-		case from >= 0 && i-from <= nearRows:
-			e.modes[i] |= 1 << linkBit << shift
-			e.links = append(e.links, uint16(i-1-from))
-		default:
-			e.modes[i] |= 1 << literalBit << shift
-			e.literals = append(e.literals, e.stored[name])
-		}
-		e.lastRow[name] = uint16(i + 1)
-	}
-	e.putRole(role)
+	literals, links := e.storeNameLinks(names, e.modes, e.lastRow, uint(3*role))
+	e.putRole(role, literals, links)
 }
 
-func (e *blockEncoder) putRole(role int) {
-	putInts(e, literalColumn+2*role, e.literals)
-	putInts(e, linkColumn+2*role, e.links)
+func (e *blockEncoder) putRole(role, literals, links int) {
+	for i, id := range e.literal[:literals] {
+		e.literal[i] = e.stored[id]
+	}
+	putInts(e, literalColumn+2*role, e.literal[:literals])
+	putInts(e, linkColumn+2*role, e.link[:links])
 }
 
 func (e *blockEncoder) encodeShapes() {
@@ -233,7 +184,7 @@ func (e *blockEncoder) encodeShapes() {
 		key
 		code uint16
 	}
-	known, codes := map[key]uint16{}, column.Resize(e.links, len(e.modes))
+	known, codes := map[key]uint16{}, e.link[:len(e.modes)]
 	var shapes []byte
 	for i, mode := range e.modes {
 		h, source := &e.rows.Head[i], e.rows.Source[i]
@@ -252,7 +203,6 @@ func (e *blockEncoder) encodeShapes() {
 		}
 		codes[i] = slot.code
 	}
-	e.links = codes
 	e.putBytes(shapesColumn, shapes)
 	putInts(e, codeColumn, codes)
 }

@@ -54,6 +54,7 @@ func (t *segmentTable) add(part uint32, body []byte) bool {
 	}
 	t.pad(first)
 	t.sizes = column.Unpack(&t.unpacker, t.sizes, r, maxSegmentNames-first)
+	t.reserve()
 	data := t.unpacker.Bytes(t.names.data, r, min(maxBlockBytes, maxSegmentBytes-len(t.names.data)))
 	ends, end := t.names.ends, uint64(len(t.names.data))
 	for _, size := range t.sizes {
@@ -64,6 +65,15 @@ func (t *segmentTable) add(part uint32, body []byte) bool {
 		t.names.data, t.names.ends = data, ends
 	}
 	return r.OK()
+}
+
+// reserve gives a large table its full room at once. With append's many steps, the
+// old copies that batches still hold would take several times its size.
+func (t *segmentTable) reserve() {
+	const large, whole = 256 << 10, segmentBytes + blockBytes + 1<<20
+	if data := t.names.data; len(data) >= large && cap(data) < whole {
+		t.names.data = append(make([]byte, 0, whole), data...)
+	}
 }
 
 // pad stands in for the missing names below id n. Each gets a name of its own,
