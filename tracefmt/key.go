@@ -55,6 +55,7 @@ const (
 	KeySubscriptionIDAvailable
 	KeySharedAvailable
 	KeyBridge // the peer is another broker
+	KeyDigest // stands for a payload that was removed: equal payloads have equal numbers
 )
 
 // Shape says which fields of an Attr a key uses, and how to show them.
@@ -123,6 +124,7 @@ var keySpecs = [256]keySpec{
 	KeySubscriptionIDAvailable: {name: "subscription_id_available", shape: ShapeBool},
 	KeySharedAvailable:         {name: "shared_available", shape: ShapeBool},
 	KeyBridge:                  {name: "bridge", shape: ShapeBool},
+	KeyDigest:                  {name: "digest"},
 
 	KeyMessageID:     {name: "message_id", shape: ShapeText},
 	KeyRequestID:     {name: "request_id", shape: ShapeText},
