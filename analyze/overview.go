@@ -31,7 +31,7 @@ type Overview struct {
 
 // Events implements Observer.
 func (o *Overview) Events(v *View) {
-	o.bySource = append(o.bySource, make([]int64, max(0, len(v.Sources)-len(o.bySource)))...)
+	o.bySource = grown(o.bySource, len(v.Sources))
 	o.Total += int64(len(v.Selected))
 	for _, row := range v.Selected {
 		o.types[v.Head[row].Type]++
@@ -39,7 +39,7 @@ func (o *Overview) Events(v *View) {
 		o.Observe(v.Time[row], v.Head[row])
 		session := int(v.Steps[row].Session)
 		if session >= len(o.seen) {
-			o.seen = append(o.seen, make([]bool, session+1-len(o.seen))...)
+			o.seen = grown(o.seen, session+1)
 		}
 		if !o.seen[session] && session != 0 {
 			o.seen[session] = true
@@ -63,7 +63,7 @@ func (o *Overview) Flow(f *flow.Flow, selected bool) {
 // End implements Observer.
 func (o *Overview) End(info tracefmt.Info) {
 	o.Info = info
-	o.bySource = append(o.bySource, make([]int64, max(0, len(info.Sources)-len(o.bySource)))...)
+	o.bySource = grown(o.bySource, len(info.Sources))
 }
 
 // Count returns how many selected events have type t.

@@ -1,6 +1,10 @@
 package filter
 
-import "github.com/msgtrace/msgtrace/tracefmt"
+import (
+	"iter"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
 
 // WithoutPayloads returns src with each payload replaced by its size, and with no
 // will payloads. Closing it closes src.
@@ -16,26 +20,13 @@ func (s *withoutPayloads) Next() (*tracefmt.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	var e tracefmt.Event
 	for i, h := range b.Head {
 		if !h.Has(tracefmt.HasPayload) && h.Type != tracefmt.Connect {
 			continue
 		}
-		b.Event(i, &e)
 		s.attrs = s.attrs[:0]
-		for a := range e.Attrs.All() {
-			if a.Key == tracefmt.KeyWillPayload {
-				if _, sized := e.Attrs.Num(tracefmt.KeyWillSize); sized {
-					continue
-				}
-				a = tracefmt.Attr{Key: tracefmt.KeyWillSize, Num: int64(len(a.Text))}
-			}
+		for a := range sized(b, i) {
 			s.attrs = s.attrs.Add(a)
-		}
-		if _, stated := e.Attrs.Num(tracefmt.KeySize); !stated {
-			if size, known := e.Size(); known {
-				s.attrs = s.attrs.AddNum(tracefmt.KeySize, size)
-			}
 		}
 		b.Head[i].Flags &^= tracefmt.HasPayload
 		b.Attrs[i], b.Payload[i] = b.Store(s.attrs), tracefmt.Span{}
@@ -44,3 +35,24 @@ func (s *withoutPayloads) Next() (*tracefmt.Batch, error) {
 }
 
 func (s *withoutPayloads) Narrow(need tracefmt.Need) { tracefmt.Narrow(s.Stream, need) }
+
+// sized yields a row's attributes as they are once sizes stand for its payloads.
+func sized(b *tracefmt.Batch, row int) iter.Seq[tracefmt.Attr] {
+	return func(yield func(tracefmt.Attr) bool) {
+		attrs, h := b.AttrsAt(row), b.Head[row]
+		for a := range attrs.All() {
+			if a.Key == tracefmt.KeyWillPayload {
+				if _, stated := attrs.Num(tracefmt.KeyWillSize); stated {
+					continue
+				}
+				a = tracefmt.Attr{Key: tracefmt.KeyWillSize, Num: int64(len(a.Text))}
+			}
+			if !yield(a) {
+				return
+			}
+		}
+		if _, stated := attrs.Num(tracefmt.KeySize); !stated && h.Has(tracefmt.HasPayload) && !h.Has(tracefmt.Cut) {
+			yield(tracefmt.Attr{Key: tracefmt.KeySize, Num: int64(b.Payload[row].Len)})
+		}
+	}
+}

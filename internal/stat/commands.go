@@ -5,5 +5,7 @@ var commands = []*command{
 	&summaryCommand,
 	&diagnoseCommand,
 	&flowsCommand,
+	&topicsCommand,
+	&timelineCommand,
 	&infoCommand,
 }

@@ -1,0 +1,185 @@
+package analyze
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/table"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Topic is the traffic of one topic, or of a branch of the topic tree.
+type Topic struct {
+	Name string
+	// In counts messages published or sent, and Out those delivered or consumed.
+	// A resent PUBLISH does not count again.
+	In, Out  int64
+	Retained int64 // of In
+	// Bytes adds up the payloads of both, of which Sized had a known size.
+	Bytes, Sized int64
+	// Tally and Latency are of its QoS 1 and 2 flows.
+	Tally
+	Latency Histogram
+}
+
+func (t *Topic) merge(other *Topic) {
+	t.In, t.Out, t.Retained = t.In+other.In, t.Out+other.Out, t.Retained+other.Retained
+	t.Bytes, t.Sized = t.Bytes+other.Bytes, t.Sized+other.Sized
+	t.Merge(&other.Tally)
+	t.Latency.Merge(&other.Latency)
+}
+
+// Topics is an Observer that gathers the traffic of each topic. Its memory
+// follows their number. The zero Topics is ready to use.
+type Topics struct {
+	names  tracefmt.Dict
+	topics []*Topic // by id in names
+	remap  tracefmt.Memo[*Topic]
+	tick   time.Duration
+}
+
+func (s *Topics) named(name string) *Topic {
+	id := s.names.Intern(name)
+	if s.topics = grown(s.topics, int(id)+1); s.topics[id] == nil {
+		s.topics[id] = new(Topic)
+	}
+	return s.topics[id]
+}
+
+// Events implements Observer.
+func (s *Topics) Events(v *View) {
+	known := s.remap.For(&v.Names)
+	for _, row := range v.Selected {
+		h, id := v.Head[row], v.Topic[row]
+		if h.Type != tracefmt.Publish && h.Type != tracefmt.Send && h.Type != tracefmt.Consume || v.Steps[row].Role == flow.Resends {
+			continue
+		}
+		if known[id] == nil {
+			known[id] = s.named(v.Names.Get(id))
+		}
+		t := known[id]
+		if h.Dir == tracefmt.Out || h.Type == tracefmt.Consume {
+			t.Out++
+		} else if t.In++; h.Has(tracefmt.Retain) {
+			t.Retained++
+		}
+		e := tracefmt.Event{Head: h, Attrs: v.AttrsAt(int(row)), Payload: v.Bytes(v.Payload[row])}
+		if size, ok := e.Size(); ok {
+			t.Bytes, t.Sized = t.Bytes+size, t.Sized+1
+		}
+	}
+}
+
+// Flow implements Observer.
+func (s *Topics) Flow(f *flow.Flow, selected bool) {
+	if !selected || f.QoS == 0 || f.Partial {
+		return
+	}
+	t := s.named(f.Topic)
+	t.Add(f)
+	if latency, ok := f.Latency(); ok {
+		t.Latency.Add(latency)
+	}
+}
+
+// End implements Observer.
+func (s *Topics) End(info tracefmt.Info) { s.tick = Resolution(info) }
+
+// Rows returns the topics, the busiest first.
+func (s *Topics) Rows() []*Topic {
+	var rows []*Topic
+	for id, t := range s.topics {
+		if t != nil {
+			t.Name, rows = s.names.Get(tracefmt.NameID(id)), append(rows, t)
+		}
+	}
+	slices.SortFunc(rows, busier)
+	return rows
+}
+
+func busier(a, b *Topic) int {
+	if c := cmp.Compare(b.In+b.Out, a.In+a.Out); c != 0 {
+		return c
+	}
+	return strings.Compare(a.Name, b.Name)
+}
+
+// Table returns the given rows, of Rows or of branches, as the table "topics".
+func (s *Topics) Table(rows []*Topic) table.Table {
+	type row = *Topic
+	flows := func(t row) bool { return t.Started > 0 }
+	t := table.Of("topics", slices.Values(rows),
+		table.Text("topic", func(t row) string { return t.Name }),
+		table.Count("in", func(t row) int64 { return t.In }),
+		table.Count("out", func(t row) int64 { return t.Out }),
+		table.Count("retained", func(t row) int64 { return t.Retained }).Rare(),
+		table.Count("bytes", func(t row) int64 { return t.Bytes }).When(func(t row) bool { return t.Sized > 0 }).Rare(),
+		table.Count("failed", row.Failed).When(flows).Rare(),
+		table.Count("undecided", row.Undecided).When(flows).Rare(),
+		table.Ratio("completeness", row.Completeness).Rare(),
+		table.Latencies("latency_ns", func(t row) *table.Latency { return t.Latency.Latency() }).Rare(),
+	)
+	t.Resolution = s.tick
+	return t
+}
+
+// Branch is a level of the topic tree, with the traffic of every topic at or below it.
+type Branch struct {
+	// Topic's Name is the path from the root, such as "a/b".
+	*Topic
+	Level string // the path's last part
+	// Topics counts the topics at or below it.
+	Topics int
+	below  []*Topic
+}
+
+// Tree returns the top level of the topic tree.
+func (s *Topics) Tree() []*Branch {
+	var all []*Topic
+	for id, t := range s.topics {
+		if t != nil && id != 0 {
+			t.Name, all = s.names.Get(tracefmt.NameID(id)), append(all, t)
+		}
+	}
+	return branches(all, 0)
+}
+
+// Children returns the next level, the busiest first. It is worked out on each
+// call, since a whole tree of unique topics would be several times their size.
+func (b *Branch) Children() []*Branch { return branches(b.below, len(b.Name)+1) }
+
+// Leaf reports whether the branch has no children.
+func (b *Branch) Leaf() bool { return len(b.below) == 1 && b.below[0].Name == b.Name }
+
+// branches groups topics by the level that starts at offset.
+func branches(topics []*Topic, offset int) []*Branch {
+	var all []*Branch
+	byLevel := map[string]*Branch{}
+	for _, t := range topics {
+		if len(t.Name) < offset {
+			continue
+		}
+		level, _, _ := strings.Cut(t.Name[offset:], "/")
+		b := byLevel[level]
+		if b == nil {
+			b = &Branch{Topic: &Topic{Name: t.Name[:offset+len(level)]}, Level: level}
+			byLevel[level], all = b, append(all, b)
+		}
+		b.merge(t)
+		b.Topics, b.below = b.Topics+1, append(b.below, t)
+	}
+	slices.SortFunc(all, func(a, b *Branch) int { return busier(a.Topic, b.Topic) })
+	return all
+}
+
+// SumTopics returns the traffic of the branches together, under a name.
+func SumTopics(name string, branches []*Branch) *Topic {
+	sum := &Topic{Name: name}
+	for _, b := range branches {
+		sum.merge(b.Topic)
+	}
+	return sum
+}
