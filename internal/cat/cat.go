@@ -2,6 +2,8 @@
 package cat
 
 import (
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -33,6 +35,8 @@ type command struct {
 	filters      cli.Filters
 	format, path string
 	text         tracefmt.TextOptions
+	redact       bool
+	redactKey    string
 	partitions   []export.Partition
 }
 
@@ -52,6 +56,8 @@ func (c *command) flags() *pflag.FlagSet {
 		return nil
 	})
 	fs.Lookup("show-payload").NoOptDefVal = "text"
+	fs.BoolVar(&c.redact, "redact", false, "replace names with pseudonyms, and drop payloads and all other text")
+	fs.StringVar(&c.redactKey, "redact-key", "", "redact with this `SECRET`, so that runs give the same pseudonyms (default: a random one)")
 	return fs
 }
 
@@ -107,6 +113,9 @@ func (c *command) open(args []string) (tracefmt.Stream, error) {
 	}
 	if events = filter.Apply(events, f); dropPayloads {
 		events = filter.WithoutPayloads(events)
+	}
+	if c.redact || c.redactKey != "" {
+		events = filter.Redact(events, []byte(cmp.Or(c.redactKey, rand.Text())))
 	}
 	return events, nil
 }
