@@ -13,8 +13,8 @@ const (
 	groupBytes = 20 << 20
 
 	// A dataset sorts this much at a time into its partitions.
-	stageRows  = 512 << 10
-	stageBytes = 8 << 20
+	stageRows  = 256 << 10
+	stageBytes = 6 << 20
 
 	// A dataset keeps this many files open, well under the usual limit of 256.
 	openParts = 64
