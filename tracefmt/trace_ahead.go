@@ -64,17 +64,20 @@ func (d *delivery) decode(e *frameEntry, body []byte, scope blockScope, opts *De
 	}
 }
 
-// lostEvents is the error for a block that cannot be read.
-type lostEvents Block
+// LostError is a Problem's cause when blocks cannot be read. Events beyond a cut
+// cannot be counted, and have none.
+type LostError Block
 
-func (l lostEvents) Error() string {
+// Error says how many events are lost, and when.
+func (l LostError) Error() string {
 	if !l.First.Known() {
 		return fmt.Sprintf("%d events are lost", l.Events)
 	}
 	return fmt.Sprintf("%d events are lost, from %v to %v", l.Events, l.First, l.Last)
 }
 
-func (lostEvents) Unwrap() error { return ErrCorrupt }
+// Unwrap returns ErrCorrupt.
+func (LostError) Unwrap() error { return ErrCorrupt }
 
 // lose reports lost events, and puts a Gap in their place for every source from base on.
 func (d *delivery) lose(offset int64, lost Block, base int, opts *DecodeOptions) {
@@ -83,7 +86,7 @@ func (d *delivery) lose(offset int64, lost Block, base int, opts *DecodeOptions)
 		gap.Attrs = gap.Attrs.AddNum(KeyUntil, int64(lost.Last))
 	}
 	gap.Attrs = gap.Attrs.AddText(KeyText, fmt.Sprintf("%d events were lost to a damaged file", lost.Events))
-	d.problems = append(d.problems, opts.problem(offset, lostEvents(lost)))
+	d.problems = append(d.problems, opts.problem(offset, LostError(lost)))
 	d.batch.Reset()
 	d.batch.Sources = d.info.Sources
 	for id := base; id < len(d.info.Sources); id++ {

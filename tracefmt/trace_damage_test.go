@@ -183,21 +183,35 @@ func TestTraceInsidePayloadStaysInside(t *testing.T) {
 	}
 }
 
-func TestTraceVerify(t *testing.T) {
+func TestTraceLossIsCounted(t *testing.T) {
 	s := newSmallTrace(t)
 	block := s.frames[slices.IndexFunc(s.frames, func(f placedFrame) bool { return f.Kind == blockFrame })]
 	s.data[block.end-1] ^= 1
 	for _, size := range []int{len(s.data), len(s.data) - 1} {
-		f, err := OpenFile(bytes.NewReader(s.data), int64(size), DecodeOptions{})
-		mustDo(t, err)
-		v, err := f.Verify()
-		if mustDo(t, err); v.Blocks != 3 || v.Events != 2*smallBlock || v.Lost != smallBlock || v.Problems[0].At != int64(block.start) {
-			t.Errorf("got %+v", v)
+		for _, read := range traceReaders {
+			var lost LostError
+			for _, p := range read(s.data[:size], Need{}).problems {
+				errors.As(p, &lost)
+			}
+			if want := (LostError{smallBlock, s.events[0].Time, s.events[smallBlock-1].Time}); lost != want {
+				t.Errorf("got %v, want %v", lost, want)
+			}
 		}
 		// With nobody to report to, damage must not pass in silence.
-		if _, err := f.Streams()[0].Next(); !errors.Is(err, ErrCorrupt) {
+		f, err := OpenFile(bytes.NewReader(s.data), int64(size), DecodeOptions{})
+		mustDo(t, err)
+		stream := f.Streams()[0]
+		if _, err := stream.Next(); !errors.Is(err, ErrCorrupt) {
 			t.Errorf("got %v", err)
 		}
+		mustDo(t, stream.Close())
+	}
+}
+
+func TestIsTrace(t *testing.T) {
+	data := newSmallTrace(t).data
+	if IsTrace(slices.Concat(make([]byte, 512), data)) || !IsTrace(slices.Concat(make([]byte, 512), data[512:])) {
+		t.Error("an archive that holds a trace is not one, and a trace whose start is wiped is")
 	}
 }
 

@@ -33,7 +33,7 @@ func ExampleNewWriter() {
 	// Output: edge-1 press-07 PUBLISH plant/a/temp
 }
 
-func ExampleFile_Verify() {
+func ExampleOpenFile() {
 	events := tracefmt.FromEvents([]tracefmt.Source{{Node: "edge-1"}}, make([]tracefmt.Event, 3))
 	var file bytes.Buffer
 	if err := tracefmt.Copy(tracefmt.NewWriter(&file, events.Info()), events); err != nil {
@@ -41,13 +41,21 @@ func ExampleFile_Verify() {
 	}
 	file.Bytes()[30] ^= 1
 
-	trace, err := tracefmt.OpenFile(bytes.NewReader(file.Bytes()), int64(file.Len()), tracefmt.DecodeOptions{Name: "x.trace"})
+	opts := tracefmt.DecodeOptions{Name: "x.trace", Report: func(p *tracefmt.Problem) { fmt.Println(p) }}
+	trace, err := tracefmt.OpenFile(bytes.NewReader(file.Bytes()), int64(file.Len()), opts)
 	if err != nil {
 		log.Fatal(err)
 	}
-	result, err := trace.Verify()
-	fmt.Println(result.Events, result.Lost, result.Problems, err)
-	// Output: 3 0 [x.trace, offset 0: damaged: 48 bytes fail their checksum] <nil>
+	var batch tracefmt.Batch
+	for i := range trace.Blocks() {
+		if err := trace.ReadBlock(i, &batch); err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(batch.Len(), "events")
+	}
+	// Output:
+	// x.trace, offset 0: damaged: 48 bytes fail their checksum
+	// 3 events
 }
 
 // benchTrace is the first tenth of the benchmark recording.

@@ -18,8 +18,9 @@ type File struct {
 	parts  []*filePart
 	blocks []blockPlace
 
-	mu     sync.Mutex
-	cursor partCursor // of ReadBlock
+	mu         sync.Mutex
+	cursor     partCursor // of ReadBlock
+	unreported []*Problem // what the scan found, until ReadBlock has told it
 }
 
 type blockPlace struct {
@@ -38,7 +39,7 @@ func OpenFile(r io.ReaderAt, size int64, opts DecodeOptions) (*File, error) {
 		}
 	}
 	for _, part := range f.parts {
-		part.base = len(f.info.Sources)
+		part.base, f.unreported = len(f.info.Sources), append(f.unreported, part.problems...)
 		if f.info, err = joinInfo(f.info, part.info); err != nil {
 			return nil, opts.fatal(err)
 		}
@@ -57,12 +58,11 @@ func (f *File) Info() Info { return f.info }
 // Streams returns a new Stream for each of the traces that were concatenated
 // into the file, so that they can be merged by time. Each numbers its sources
 // from 0, knows its final Info before the first Next, and honours [Narrow].
-func (f *File) Streams() []Stream { return f.streams(f.opts) }
-
-func (f *File) streams(opts DecodeOptions) []Stream {
+// Reading them all without it verifies every byte of the file.
+func (f *File) Streams() []Stream {
 	streams := make([]Stream, len(f.parts))
 	for i, part := range f.parts {
-		s := &aheadStream{opts: opts, info: part.info}
+		s := &aheadStream{opts: f.opts, info: part.info}
 		s.produce = func() error { return f.produce(s, part) }
 		streams[i] = s
 	}
@@ -131,7 +131,7 @@ func (f *File) ReadBlock(i int, b *Batch) error {
 		*c = partCursor{file: f, part: part}
 	}
 	scope := blockScope{names: c.names(entry, nil), sources: f.info.Sources, base: part.base}
-	d.problems, c.problems = c.problems, nil
+	d.problems, c.problems, f.unreported = slices.Concat(f.unreported, c.problems), nil, nil
 	err := c.err
 	f.mu.Unlock()
 	if err != nil {
@@ -142,40 +142,6 @@ func (f *File) ReadBlock(i int, b *Batch) error {
 	*b, d.batch = d.batch, *b
 	b.Sources = f.info.Sources
 	return cmp.Or(f.opts.report(d.problems), d.err)
-}
-
-// Verification is what [File.Verify] found.
-type Verification struct {
-	Parts, Blocks int
-	Events        int64      // that can be read
-	Lost          int64      // events known to be lost; those beyond a cut cannot be counted
-	Problems      []*Problem // in file order
-}
-
-// Verify checks and decodes the whole file. Damage is in the result, not an error.
-func (f *File) Verify() (Verification, error) {
-	v := Verification{Parts: len(f.parts), Blocks: len(f.blocks)}
-	collect := func(p *Problem) {
-		if lost, ok := errors.AsType[lostEvents](p); ok {
-			v.Lost += int64(lost.Events)
-		}
-		v.Problems = append(v.Problems, p)
-	}
-	for _, s := range f.streams(DecodeOptions{Name: f.opts.Name, Report: collect}) {
-		var err error
-		for err == nil {
-			_, err = s.Next()
-		}
-		if _ = s.Close(); !errors.Is(err, io.EOF) {
-			return v, err
-		}
-	}
-	for _, b := range f.Blocks() {
-		v.Events += int64(b.Events)
-	}
-	v.Events -= v.Lost
-	slices.SortStableFunc(v.Problems, func(a, b *Problem) int { return cmp.Compare(a.At, b.At) })
-	return v, nil
 }
 
 // partCursor reads the frames that a part's blocks depend on.

@@ -42,7 +42,7 @@ type command struct {
 
 func (c *command) flags() *pflag.FlagSet {
 	fs := cli.NewFlags("Output")
-	fs.StringVarP(&c.format, "format", "f", "", "`FORMAT`: text (default), trace, jsonl, csv, arrow or parquet")
+	fs.StringVarP(&c.format, "format", "f", "", "`FORMAT`: text (default), trace, jsonl, csv, arrow, parquet or zip (a trace for each node)")
 	fs.StringVarP(&c.path, "output", "o", "", "write to `FILE`, in the format of its extension")
 	cli.Var(fs, "partition-by", "", "make -o a folder of Parquet files, split by `KEYS`: any of date,hour,node", func(list string) (err error) {
 		c.partitions, err = export.ParsePartitions(list)
@@ -63,7 +63,7 @@ func (c *command) flags() *pflag.FlagSet {
 
 // Run is tracecat.
 func Run(s *cli.Session, args []string) error {
-	c := &command{Session: s}
+	c := &command{Session: s, inputs: cli.Inputs{ApplyRecording: true}}
 	h := help
 	h.Flags = []*pflag.FlagSet{c.filters.Flags(), c.flags(), c.inputs.Flags()}
 	args, err := s.Parse(h, args)
@@ -91,6 +91,9 @@ func Run(s *cli.Session, args []string) error {
 		sink, err := format.NewSink(w, cli.SinkOptions{Info: events.Info(), Text: c.text, File: toFile})
 		if err != nil {
 			return err
+		}
+		if temporary, ok := sink.(io.Closer); ok {
+			defer temporary.Close()
 		}
 		if s.Live() {
 			return copyLive(sink, events, format.Binary)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/msgtrace/msgtrace/export"
+	"github.com/msgtrace/msgtrace/recording"
 	"github.com/msgtrace/msgtrace/table"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -42,6 +43,9 @@ var formats = []*Format{
 	}},
 	{Name: "trace", Binary: true, extensions: []string{".trace"}, NewSink: func(w io.Writer, o SinkOptions) (tracefmt.Sink, error) {
 		return tracefmt.NewWriter(w, o.Info), nil
+	}},
+	{Name: "zip", Binary: true, extensions: []string{".zip"}, NewSink: func(w io.Writer, o SinkOptions) (tracefmt.Sink, error) {
+		return recording.NewBundle(w, o.Info), nil
 	}},
 	{Name: "jsonl", extensions: []string{".jsonl", ".ndjson"}, tables: new(export.JSONL), NewSink: func(w io.Writer, _ SinkOptions) (tracefmt.Sink, error) {
 		return tracefmt.NewJSONWriter(w), nil

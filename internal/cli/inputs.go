@@ -23,7 +23,11 @@ import (
 type Inputs struct {
 	Read  reader.Options
 	Merge merge.Options
-	flags *pflag.FlagSet
+	// ApplyRecording makes --recording select events, and not only describe them.
+	ApplyRecording bool
+
+	recording string
+	flags     *pflag.FlagSet
 }
 
 // Flags returns the flags that set in.
@@ -37,6 +41,11 @@ func (in *Inputs) Flags() *pflag.FlagSet {
 	Var(fs, "shift", "", "move a node's clock, as `NODE=DURATION`; repeatable", in.addShift)
 	fs.BoolVar(&in.Merge.Sort, "sort", false, "use strict time order, also within one node")
 	fs.BoolVar(&in.Read.NoPayload, "no-payload", false, "leave payloads out and keep their sizes")
+	purpose := "declares what was recorded"
+	if in.ApplyRecording {
+		purpose = "selects what to record"
+	}
+	fs.StringVar(&in.recording, "recording", "", "a recording's definition in HiveMQ's JSON; this `FILE` "+purpose)
 	fs.StringVar(&in.Read.MessageID, "message-id", "", "`ID` of the message in a JCQ response or mqadmin table, which name none")
 	Var(fs, "jcq-cost-unit", "", "`UNIT` of a JCQ consumer's costTime: ms or s (default ms)", func(s string) (err error) {
 		if s != "ms" && s != "s" {
@@ -95,8 +104,8 @@ func (in *Inputs) Repeat(args []string) string {
 	return strings.Join(words, " ")
 }
 
-// Open merges the inputs that args name. The session closes the stream.
-func (s *Session) Open(in *Inputs, args []string) (tracefmt.Stream, error) {
+// merge opens the traces that args name as one stream, and adds it to the closers.
+func (s *Session) merge(in *Inputs, args []string) (tracefmt.Stream, error) {
 	if len(args) == 0 && terminalWidth(s.Stdin) > 0 {
 		return nil, Misuse(errors.New("no input: name a file, a folder or an archive, or pipe one in"))
 	}
@@ -122,7 +131,9 @@ func (s *Session) Open(in *Inputs, args []string) (tracefmt.Stream, error) {
 		inputs, s.inputs = append(inputs, input), append(s.inputs, path)
 	}
 	opts := in.Read
-	opts.Report, opts.Stop = s.Report, s.stop
+	if opts.Stop = s.stop; opts.Report == nil {
+		opts.Report = s.Report
+	}
 	if terminalWidth(s.Stderr) > 0 || s.Progress != nil {
 		s.bar, opts.Progress = progress{w: s.Stderr, start: time.Now()}, s.advance
 	}

@@ -61,7 +61,8 @@ type Session struct {
 	Progress func(done, total int64)
 
 	program string
-	stop    chan struct{} // closed by the first signal, if some input is live
+	stop    chan struct{} // closed to end the live inputs
+	stopped sync.Once
 	live    atomic.Bool
 	inputs  []string
 	closers []io.Closer
@@ -143,7 +144,7 @@ func isClosedPipe(err error) bool {
 // other stops the command at once, and leaves no partial file.
 func (s *Session) watch(signals <-chan os.Signal) {
 	if <-signals; s.live.Load() && s.signalHook() == nil {
-		close(s.stop)
+		s.endLive()
 		<-signals
 	}
 	if hook := s.signalHook(); hook != nil {
@@ -155,6 +156,8 @@ func (s *Session) watch(signals <-chan os.Signal) {
 	}
 	os.Exit(int(interrupted))
 }
+
+func (s *Session) endLive() { s.stopped.Do(func() { close(s.stop) }) }
 
 // OnSignal makes every signal end the command, after a call of cleanUp.
 func (s *Session) OnSignal(cleanUp func()) {

@@ -8,4 +8,5 @@ var commands = []*command{
 	&topicsCommand,
 	&timelineCommand,
 	&infoCommand,
+	&verifyCommand,
 }

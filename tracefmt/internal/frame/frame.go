@@ -73,13 +73,19 @@ func Parse(p []byte) (Frame, bool) {
 	return f, true
 }
 
-// Starts reports whether head begins like a frame, even one whose marker is damaged.
+// Starts reports whether head is the start of a trace, even a damaged one. If
+// the first frame comes later, its number tells a trace that has lost its
+// beginning from a whole one inside some other file.
 func Starts(head []byte) bool {
-	if len(head) < HeaderSize {
+	if len(head) < HeaderSize || bytes.HasPrefix(head, marker) {
 		return bytes.HasPrefix(head, markerStem)
 	}
-	_, mended := storedSize(append(bytes.Clone(marker), head[len(marker):HeaderSize]...))
-	return mended || bytes.HasPrefix(head, marker)
+	if _, mended := storedSize(append(bytes.Clone(marker), head[len(marker):HeaderSize]...)); mended {
+		return true
+	}
+	at := max(0, bytes.Index(head, marker))
+	_, sound := storedSize(head[at:])
+	return sound && word(head[at:], 12) > 0
 }
 
 // storedSize returns the length of the frame whose sound header starts p.
