@@ -62,7 +62,13 @@ func NewMessages() *Messages {
 }
 
 // End implements Observer.
-func (s *Messages) End(info tracefmt.Info) { s.tick = Resolution(info) }
+func (s *Messages) End(info tracefmt.Info) { s.tick = MessageResolution(info) }
+
+// MessageResolution is like Resolution for the durations of messages, whose costs
+// are in milliseconds even in a table whose times are in seconds.
+func MessageResolution(info tracefmt.Info) time.Duration {
+	return min(Resolution(info), time.Millisecond)
+}
 
 func (s *Messages) add(m *flow.Message) {
 	s.Total++

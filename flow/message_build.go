@@ -11,9 +11,8 @@ import (
 
 // messageBuilder turns the records of each message into a Message, reusing its memory.
 type messageBuilder struct {
-	opts    MessageOptions
-	survey  *survey
-	sources []tracefmt.Source
+	opts   MessageOptions
+	survey *survey
 
 	m         Message
 	consumers []*records.Record
@@ -33,9 +32,7 @@ func (b *messageBuilder) build(src *records.Message) *Message {
 	}
 	b.consumers, b.held, b.released, b.stored, b.taken = b.consumers[:0], tracefmt.NoTime, tracefmt.NoTime, false, false
 	for _, r := range src.Records {
-		if int(r.Source) < len(b.sources) {
-			r.Node = b.sources[r.Source].Node
-		}
+		r.Node = b.survey.sources[r.Source].Node
 		m.Events, m.First = append(m.Events, r.Event), earlier(m.First, r.Time)
 		if isConsumers(r) {
 			b.consumers, b.taken = append(b.consumers, r), b.taken || r.Type != tracefmt.Verdict

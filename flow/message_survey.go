@@ -11,14 +11,12 @@ import (
 // them as data, and no group subscribes by listing them.
 const maxTags = 1024
 
-var recordTypes = tracefmt.SetOf(tracefmt.Send, tracefmt.Consume, tracefmt.Result,
-	tracefmt.Transaction, tracefmt.Recall, tracefmt.Stored, tracefmt.Verdict)
-
 // survey is what the whole trace says about its groups. No record tells who
 // subscribes to what, so that is learned from what each group was seen to take.
 type survey struct {
-	groups map[string]*groupFacts
-	topics map[string]*topicFacts
+	sources []tracefmt.Source
+	groups  map[string]*groupFacts
+	topics  map[string]*topicFacts
 
 	end         tracefmt.Time
 	lostUntil   tracefmt.Time // the end of the last gap
@@ -61,13 +59,13 @@ func (s *survey) gap(e *tracefmt.Event) {
 }
 
 func (s *survey) begin(sources []tracefmt.Source, lookup bool) {
+	s.sources = sources
 	for i := range sources {
 		src := &sources[i]
-		if src.Seen&recordTypes == 0 {
+		if src.Seen&tracefmt.RecordTypes == 0 {
 			continue
 		}
-		// A zone that was assumed wrongly would end the trace hours late.
-		if src.Timed && src.Zone == "" {
+		if src.Timed && s.zoned(tracefmt.SourceID(i)) {
 			s.end = max(s.end, src.Last)
 		}
 		// Text and JSON Lines declare every kind of selection, for want of knowing.
@@ -75,6 +73,10 @@ func (s *survey) begin(sources []tracefmt.Source, lookup bool) {
 		s.allResults = s.allResults || lookup && (src.Seen&^src.Hidden).Has(tracefmt.Result, tracefmt.In)
 	}
 }
+
+// zoned reports whether a source's times need no zone to be assumed. A wrong one
+// would end the trace hours late.
+func (s *survey) zoned(id tracefmt.SourceID) bool { return s.sources[id].Zone == "" }
 
 func (s *survey) add(m *records.Message) {
 	var topic *topicFacts
@@ -86,7 +88,9 @@ func (s *survey) add(m *records.Message) {
 	}
 	var group *groupFacts
 	for _, r := range m.Records {
-		s.end = max(s.end, r.Time)
+		if r.Time > s.end && s.zoned(r.Source) {
+			s.end = r.Time
+		}
 		if !isConsumers(r) || r.Group == "" {
 			continue
 		}

@@ -99,7 +99,7 @@ func (t *MessageTracker) Messages(info tracefmt.Info) iter.Seq2[*Message, error]
 			}
 			t.survey.add(m)
 		}
-		chosen := t.build(t.set.Messages(), info)
+		chosen := t.build(t.set.Messages())
 		if t.opts.InOrder {
 			var byTime spill.Sorter
 			defer byTime.Close()
@@ -107,15 +107,15 @@ func (t *MessageTracker) Messages(info tracefmt.Info) iter.Seq2[*Message, error]
 				yield(nil, err)
 				return
 			}
-			chosen = t.build(records.Messages(&byTime), info)
+			chosen = t.build(records.Messages(&byTime))
 		}
 		chosen(yield)
 	}
 }
 
-func (t *MessageTracker) build(all iter.Seq2[*records.Message, error], info tracefmt.Info) iter.Seq2[*Message, error] {
+func (t *MessageTracker) build(all iter.Seq2[*records.Message, error]) iter.Seq2[*Message, error] {
 	return func(yield func(*Message, error) bool) {
-		b := messageBuilder{opts: t.opts, survey: &t.survey, sources: info.Sources}
+		b := messageBuilder{opts: t.opts, survey: &t.survey}
 		for src, err := range all {
 			if err != nil {
 				yield(nil, err)

@@ -43,6 +43,7 @@ var lookAlikes = []struct{ start, advice string }{
 	{"{\\rtf", "rich text; save it as plain text"},
 	{"[{", jsonArray},
 	{"[\n", jsonArray},
+	{"#Message ID ", "the output of queryMsgByKey, which holds no records; save that of mqadmin printMsg -t RMQ_SYS_TRACE_TOPIC"},
 	{"%PDF-", "a PDF document"},
 	{"<!DOCTYPE html", "a web page, as a failed download leaves"},
 	{"<!doctype html", "a web page, as a failed download leaves"},

@@ -28,6 +28,9 @@ const (
 	KeyBatchIndex    // a message's place in its KeyBatch, from 0
 )
 
+// RecordTypes holds the types for which IsRecord is true.
+const RecordTypes = AllTypes &^ (1<<(2*Send) - 1)
+
 // MessageID returns the KeyMessageID of a record, or "".
 func (a Attrs) MessageID() string {
 	if len(a) < 2 || Key(a[0]) != KeyMessageID || a[1] != partText {

@@ -33,6 +33,7 @@ func (c *call) flags() []*pflag.FlagSet {
 	out.StringVarP(&c.path, "output", "o", "", "save the command's table in `FILE`: .csv, .jsonl, .parquet or .arrow")
 	verdicts := cli.NewFlags("Verdicts")
 	verdicts.DurationVar(&c.opts.Flow.AckTimeout, "ack-timeout", flow.DefaultAckTimeout, "connected `TIME` after which an unanswered flow is stalled")
+	messageFlags(verdicts, &c.opts.Messages)
 	return []*pflag.FlagSet{out, verdicts, c.filters.Flags(), c.inputs.Flags()}
 }
 
@@ -77,6 +78,7 @@ func (c *call) again(words string) string {
 	if timeout := c.opts.Flow.AckTimeout; timeout != flow.DefaultAckTimeout {
 		parts = append(parts, "--ack-timeout", timeout.String())
 	}
+	parts = append(parts, messageWords(c.opts.Messages)...)
 	parts = append(parts, c.inputs.Repeat(c.args))
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), " ")
 }

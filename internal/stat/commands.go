@@ -7,6 +7,8 @@ var commands = []*command{
 	&flowsCommand,
 	&topicsCommand,
 	&timelineCommand,
+	&messagesCommand,
+	&messageCommand,
 	&infoCommand,
 	&verifyCommand,
 }

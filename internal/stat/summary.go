@@ -29,7 +29,8 @@ const shownWorst = 3
 
 func (c *call) summary() error {
 	overview, flows, diagnosis := new(analyze.Overview), analyze.NewFlows(0), analyze.NewDiagnosis(c.opts)
-	if err := c.run(overview, flows, diagnosis); err != nil {
+	messages := analyze.NewMessages()
+	if err := c.run(overview, flows, messages, diagnosis); err != nil {
 		return err
 	}
 	t := flows.Table()
@@ -40,6 +41,7 @@ func (c *call) summary() error {
 			j.Table(t)
 			j.Table(diagnosis.Table())
 			j.Table(diagnosis.SkippedTable())
+			putMessages(j, messages)
 			render.Put(j, "worst_clients", first(overview.WorstClients(), 10))
 			render.Put(j, "worst_topics", first(overview.WorstTopics(), 10))
 		},
@@ -49,6 +51,7 @@ func (c *call) summary() error {
 				showFlows(s, t, total)
 				showHistogram(s, &total.Latency, t.Resolution, 6)
 			}
+			c.showMessages(s, messages)
 			c.showWorst(s, overview)
 			c.showTopFindings(s, diagnosis)
 			showCaveats(s, overview)
@@ -87,8 +90,12 @@ func showOverview(s *render.Screen, o *analyze.Overview) {
 		types = append(types, t.String()+render.Glue+render.Count(o.Count(t)))
 	}
 	nodes := o.Nodes()
-	s.Heading(render.Plural(o.Total, "event"), render.Plain.Of(fmt.Sprintf(" of %s on %s (%s)",
-		render.Plural(o.Clients, "client"), render.Plural(int64(len(nodes)), "node"), strings.Join(kinds, ", "))))
+	clients := ""
+	if o.Clients > 0 {
+		clients = " of " + render.Plural(o.Clients, "client")
+	}
+	s.Heading(render.Plural(o.Total, "event"), render.Plain.Of(fmt.Sprintf("%s on %s (%s)",
+		clients, render.Plural(int64(len(nodes)), "node"), strings.Join(kinds, ", "))))
 	if tick := analyze.Resolution(o.Info); o.Timed {
 		span, _ := o.Last.Since(o.First)
 		s.Prose(label("time"), render.Plain.Of(fmt.Sprintf("%s to %s UTC (%s)", render.Time(o.First, tick), render.Time(o.Last, tick), render.Duration(span, tick))))

@@ -304,7 +304,6 @@ func TestTable(t *testing.T) {
 		"RESULT 1798879494000 127.0.0.1,,billing, message_id=m status=failed cost_ns=12000000")
 	check(t, read(t, load(t, "edge/queryMsgTraceById-old-consumer.txt"), source.Options{}), 0,
 		"RESULT 0 192.0.2.11,,, message_id=file0 status=success cost_ns=7000000")
-	check(t, read(t, load(t, "live-4.9.8/mqadmin/queryMsgByKey.txt"), source.Options{}), 1)
 
 	var ids []string
 	for _, e := range read(t, slices.Concat(answer, answer, []byte("$ mqadmin queryMsgTraceById -n x -i ABC\n"), answer), source.Options{}).Events {

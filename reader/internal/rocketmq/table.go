@@ -3,7 +3,6 @@ package rocketmq
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"iter"
 	"regexp"
@@ -17,13 +16,12 @@ import (
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-// Table is the output of mqadmin queryMsgTraceById. It also claims the output
-// of queryMsgByKey, to say why that is of no use.
+// Table is the output of mqadmin queryMsgTraceById.
 var Table = &source.Format{
 	Source: describe("rocketmq-table", tracefmt.Line, time.Second),
 	Detect: func(head []byte, _ string) bool {
 		has := func(s string) bool { return bytes.Contains(head, []byte(s)) }
-		return has("#Type") && (has("#ProducerGroup") || has("#ConsumerGroup")) || has("#Message ID") && has("#QID")
+		return has("#Type") && (has("#ProducerGroup") || has("#ConsumerGroup"))
 	},
 	Read: func(files iter.Seq[source.File], opts source.Options, out *source.Sink) error {
 		t := table{opts: opts}
@@ -39,7 +37,6 @@ var (
 	tableCommand = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)queryMsgTraceById.*\s(?:-i|--msgId)[\s=]+["']?([^\s"']+)`)
 	})
-	errNoTraceData = errors.New("the output of queryMsgByKey lists trace messages without their records; save that of mqadmin printMsg -t RMQ_SYS_TRACE_TOPIC instead")
 )
 
 // table reads the answers to one query or several.
@@ -64,8 +61,6 @@ func (t *table) parse(c *source.Chunk) {
 			if err := t.row(c, line); err != nil {
 				c.Unread(err)
 			}
-		case "#Message":
-			c.Unread(errNoTraceData)
 		default:
 			if m := tableCommand().FindStringSubmatch(line); m != nil {
 				t.id, t.command = "", strings.Clone(m[1])
