@@ -79,15 +79,8 @@ func (d *blockDecoder) decode() bool {
 	if !ok || d.names.wanted != nil && !slices.ContainsFunc(literals, d.names.wants) {
 		return ok
 	}
-	d.batch.Resize(d.header.Events)
-	ok = d.readShapes() && d.decodeTimes() && d.decodeClients(literals) && d.decodePositions() &&
-		d.decodeRole(topicRole) && d.decodeRole(peerRole) && d.decodeRole(groupRole) && d.decodeAttrs() && d.decodePayloads()
-	if ok {
-		rows := d.wantedRows(d.header.Events)
-		d.batch.Keep(rows)
-		d.fillHeads(d.batch, rows)
-	}
-	return ok
+	return d.readShapes() && d.decodeClients(literals) && d.decodeRows() &&
+		d.decodeRole(topicRole) && d.decodeRole(peerRole) && d.decodeRole(groupRole) && d.decodePayloads()
 }
 
 // getInts reads an integer column into room.
@@ -142,21 +135,31 @@ func (m rowMode) valid() bool {
 	return m.bit(literalBit)+m.bit(linkBit) == 1
 }
 
-func (d *blockDecoder) decodeTimes() bool {
+// readTimes returns the number of steps.
+func (d *blockDecoder) readTimes() int {
 	var unit int64
 	if p := d.columns[timeColumn]; len(p) > 0 {
 		r := column.NewReader(p)
 		unit = r.Int()
 		d.columns[timeColumn] = p[len(p)-r.Len():]
 	}
-	steps := getInts(d, timeColumn, d.wide[1:])
-	d.wide[0] = uint64(d.header.First)
+	steps := getInts(d, timeColumn, d.time[1:])
+	d.time[0] = uint64(d.header.First)
 	for i, step := range steps {
-		d.wide[i+1] = d.wide[i] + uint64(column.Unzigzag(step)*unit)
+		d.time[i+1] = d.time[i] + uint64(column.Unzigzag(step)*unit)
 	}
-	return d.fillTimes(d.batch.Time) == len(steps)
+	return len(steps)
 }
 
+func (d *blockDecoder) decodeRows() bool {
+	times, deltas := d.readTimes(), getInts(d, posColumn, d.posDelta[:])
+	attrs, ok := d.readSized(attrsSizeColumn, attrsColumn)
+	clear(d.lastPos[d.base:][:d.header.sources()])
+	usedTimes, usedDeltas, usedAttrs := d.fillRows(d.batch, d.header.Events)
+	return ok && usedTimes == times && usedDeltas == len(deltas) && usedAttrs == attrs
+}
+
+// decodeClients also sizes the batch.
 func (d *blockDecoder) decodeClients(literals []NameID) bool {
 	ids := getInts(d, idColumn, d.link[:])
 	if len(ids) != len(literals) {
@@ -173,8 +176,9 @@ func (d *blockDecoder) decodeClients(literals []NameID) bool {
 	for i, delta := range deltas {
 		deltas[i] = uint16(column.Unzigzag(uint64(delta)))
 	}
-	n := d.header.Events
-	return d.linkClients(n) == len(literals) && len(links) == n-len(literals) && d.resolveClients(n) == len(deltas)
+	usedLiterals, usedDeltas, wanted := d.resolveClients(d.header.Events)
+	d.batch.Resize(wanted)
+	return usedLiterals == len(literals) && usedDeltas == len(deltas) && len(links) == d.header.Events-len(literals)
 }
 
 func (d *blockDecoder) decodeRole(role int) bool {
@@ -185,16 +189,10 @@ func (d *blockDecoder) decodeRole(role int) bool {
 	}
 	literals, ok := d.readLiterals(role)
 	links := getInts(d, linkColumn+2*role, d.link[:])
-	used, linked := d.placeLiterals(len(names), shift)
+	used, linked := d.placeLiterals(d.header.Events, shift)
 	ok = ok && used == len(literals) && d.resolveNames(linked, shift) == len(links)
-	copy(names, d.name[:])
+	gatherWanted(d.rowTables, names, &d.name)
 	return ok
-}
-
-func (d *blockDecoder) decodePositions() bool {
-	deltas := getInts(d, posColumn, d.wide[:])
-	clear(d.lastPos[d.base:][:d.header.sources()])
-	return d.fillPositions(d.batch.Pos) == len(deltas)
 }
 
 // readSized appends a byte column to the batch's Data, and returns the number of its pieces.
@@ -210,11 +208,6 @@ func (d *blockDecoder) readSized(sizeColumn, bytesColumn int) (int, bool) {
 	return len(sizes), uint64(len(d.batch.Data)) == end
 }
 
-func (d *blockDecoder) decodeAttrs() bool {
-	pieces, ok := d.readSized(attrsSizeColumn, attrsColumn)
-	return ok && d.fillAttrs(d.batch.Attrs) == pieces
-}
-
 func (d *blockDecoder) decodePayloads() bool {
 	if d.noPayload || d.used.bit(payloadBit) == 0 {
 		clear(d.batch.Payload)
@@ -222,5 +215,7 @@ func (d *blockDecoder) decodePayloads() bool {
 	}
 	offset := uint32(len(d.batch.Data))
 	pieces, ok := d.readSized(payloadSizeColumn, payloadColumn)
-	return ok && d.fillPayloads(d.batch.Payload, offset) == pieces
+	ok = ok && d.placePayloads(d.header.Events, offset) == pieces
+	gatherWanted(d.rowTables, d.batch.Payload, &d.payload)
+	return ok
 }

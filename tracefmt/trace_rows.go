@@ -9,7 +9,7 @@ import "github.com/msgtrace/msgtrace/tracefmt/internal/column"
 //     bounds checks, and one register reaches all tables.
 //   - A column has values for only some rows. A loop loads the next value anyway
 //     and masks it out, since the processor could not predict a branch.
-//   - Each loop does one thing, so that its state stays in registers.
+//   - Nothing is written to the batch for a row whose client is not wanted.
 //
 // A loop returns how many values it used, or -1 for a link to no row. Its caller
 // compares that with the number stored, and so no stale entry is ever delivered.
@@ -23,11 +23,13 @@ type rowTables struct {
 	name   [1 << 16]NameID
 	from   [1 << 16]uint16 // by row: the entry of client that it copies
 
-	link, idDelta, linked [1 << 16]uint16
-	wide                  [1 << 16]uint64
-	size                  [1 << 16]uint32
-	lastPos               [1 << 16]Pos // by source
-	wanted                [1 << 16]int32
+	link, idDelta, linked, wanted [1 << 16]uint16
+	time, posDelta                [1 << 16]uint64 // time holds the block's first time and each that follows
+	size                          [1 << 16]uint32
+	payload                       [1 << 16]Span // by row
+	lastPos                       [1 << 16]Pos  // by source
+	lastAttrs                     [256]Span     // by type
+	attrsEnd                      uint32
 }
 
 const (
@@ -38,46 +40,49 @@ const (
 
 func (t *rowTables) modeAt(row int) rowMode { return t.mode[t.code[uint16(row)]] }
 
-// fillTimes expects the block's distinct times in wide.
-func (t *rowTables) fillTimes(out []Time) (steps int) {
-	for i := range out {
-		steps += t.modeAt(i).bit(timeBit)
-		out[i] = Time(t.wide[uint16(steps)])
+// resolveClients fills client and from, and counts the wanted rows.
+func (t *rowTables) resolveClients(rows int) (literals, deltas, wanted int) {
+	for i := range rows {
+		mode := t.modeAt(i)
+		isLiteral, hasDelta := mode.mask(literalBit), mode.bit(idDeltaBit)
+		from := (i-1-int(t.link[uint16(i-literals)]))&^isLiteral | (literalsAt+literals)&isLiteral
+		if from < 0 {
+			return -1, -1, 0
+		}
+		word := t.client[uint16(from)] + uint64(int(t.idDelta[uint16(deltas)])*hasDelta)<<idShift
+		t.client[uint16(i)], t.from[uint16(i)] = word, uint16(from)
+		literals, deltas, wanted = literals-isLiteral, deltas+hasDelta, wanted+int(word>>wantedShift&1)
 	}
-	return steps
+	return literals, deltas, wanted
 }
 
-func (t *rowTables) fillPositions(out []Pos) (deltas int) {
-	for i := range out {
+// fillRows follows times, positions and attributes through all rows. It stores
+// the wanted ones in b, but for their other names and payloads, and lists them.
+// Its branches are nearly always taken or nearly never, so they are predictable.
+func (t *rowTables) fillRows(b *Batch, rows int) (times, deltas, attrs int) {
+	t.lastAttrs, t.attrsEnd = [256]Span{}, 0
+	n := 0
+	for i := range rows {
 		s := &t.shape[t.code[uint16(i)]]
-		pos := t.lastPos[s.source] + Pos(s.mode.bit(posStepBit))
-		// Deltas are either rare or the rule, so this branch is predictable.
-		if s.mode.bit(posDeltaBit) != 0 {
-			pos += Pos(column.Unzigzag(t.wide[uint16(deltas)]))
+		times += s.mode.bit(timeBit)
+		t.lastPos[s.source] += Pos(s.mode.bit(posStepBit))
+		if s.mode&(1<<posDeltaBit) != 0 {
+			t.lastPos[s.source] += Pos(column.Unzigzag(t.posDelta[uint16(deltas)]))
 			deltas++
 		}
-		t.lastPos[s.source], out[i] = pos, pos
+		if s.mode&(1<<attrsBit) != 0 {
+			t.lastAttrs[s.head.Type] = Span{t.attrsEnd, t.size[uint16(attrs)]}
+			attrs, t.attrsEnd = attrs+1, t.attrsEnd+t.size[uint16(attrs)]
+		}
+		if word := t.client[uint16(i)]; word&(1<<wantedShift) != 0 {
+			b.Time[n], b.Pos[n], b.Attrs[n] = Time(t.time[uint16(times)]), t.lastPos[s.source], t.lastAttrs[s.head.Type]
+			b.Head[n], b.Source[n], b.Client[n] = s.head, s.source, NameID(word)
+			b.Head[n].PacketID = uint16(word>>idShift) &^ uint16(s.mode.mask(idZeroBit))
+			t.wanted[uint16(n)] = uint16(i)
+			n++
+		}
 	}
-	return deltas
-}
-
-func (t *rowTables) linkClients(rows int) (literals int) {
-	signs := 0
-	for i := range rows {
-		isLiteral := t.modeAt(i).mask(literalBit)
-		from := (i-1-int(t.link[uint16(i-literals)]))&^isLiteral | (literalsAt+literals)&isLiteral
-		t.from[uint16(i)], signs, literals = uint16(from), signs|from, literals-isLiteral
-	}
-	return literals | signs>>31
-}
-
-func (t *rowTables) resolveClients(rows int) (deltas int) {
-	for i := range rows {
-		has := t.modeAt(i).bit(idDeltaBit)
-		t.client[uint16(i)] = t.client[t.from[uint16(i)]] + uint64(int(t.idDelta[uint16(deltas)])*has)<<idShift
-		deltas += has
-	}
-	return deltas
+	return times, deltas, attrs
 }
 
 // placeLiterals gives each row its literal or no name, and lists in linked those that copy a name.
@@ -103,44 +108,18 @@ func (t *rowTables) resolveNames(linked int, shift uint) (links int) {
 	return links
 }
 
-func (t *rowTables) fillAttrs(out []Span) (pieces int) {
-	var last [256]Span
-	var offset uint32
-	for i := range out {
-		s := &t.shape[t.code[uint16(i)]]
-		if s.mode.bit(attrsBit) != 0 {
-			last[s.head.Type] = Span{offset, t.size[uint16(pieces)]}
-			pieces, offset = pieces+1, offset+t.size[uint16(pieces)]
-		}
-		out[i] = last[s.head.Type]
-	}
-	return pieces
-}
-
-func (t *rowTables) fillPayloads(out []Span, offset uint32) (pieces int) {
-	for i := range out {
-		has := t.modeAt(i).bit(payloadBit)
-		out[i] = Span{offset, t.size[uint16(pieces)] * uint32(has)}
-		pieces, offset = pieces+has, offset+out[i].Len
-	}
-	return pieces
-}
-
-func (t *rowTables) wantedRows(rows int) []int32 {
-	n := 0
+func (t *rowTables) placePayloads(rows int, offset uint32) (pieces int) {
 	for i := range rows {
-		t.wanted[uint16(n)] = int32(i)
-		n += int(t.client[uint16(i)] >> wantedShift & 1)
+		has := t.modeAt(i).bit(payloadBit)
+		span := Span{offset, t.size[uint16(pieces)] * uint32(has)}
+		t.payload[uint16(i)], pieces, offset = span, pieces+has, offset+span.Len
 	}
-	return t.wanted[:n]
+	return pieces
 }
 
-// fillHeads sets the heads, sources and clients of b, which holds only the given rows.
-func (t *rowTables) fillHeads(b *Batch, rows []int32) {
-	heads, sources, clients := b.Head[:len(rows)], b.Source[:len(rows)], b.Client[:len(rows)]
-	for i, row := range rows {
-		s, word := &t.shape[t.code[uint16(row)]], t.client[uint16(row)]
-		heads[i], sources[i], clients[i] = s.head, s.source, NameID(word)
-		heads[i].PacketID = uint16(word>>idShift) &^ uint16(s.mode.mask(idZeroBit))
+// gatherWanted copies the wanted rows of a table into a batch's column.
+func gatherWanted[T any](t *rowTables, out []T, table *[1 << 16]T) {
+	for i := range out {
+		out[i] = table[t.wanted[uint16(i)]]
 	}
 }
