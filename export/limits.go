@@ -10,7 +10,7 @@ const (
 	// A Parquet row group ends at either size. Each repeats its dictionaries, so
 	// smaller groups make a larger file.
 	groupRows  = 1 << 20
-	groupBytes = 20 << 20
+	groupBytes = 13 << 20
 
 	// A dataset sorts this much at a time into its partitions.
 	stageRows  = 256 << 10
