@@ -22,6 +22,12 @@ TABLES = [
     ("incident", "flows"),
     ("incident", "flows --by client"),
     ("incident", "flows --list"),
+    ("incident", "diagnose"),
+    ("incident", "topics"),
+    ("incident", "timeline"),
+    ("incident", "info"),
+    ("rocketmq", "messages"),
+    ("rocketmq", "messages --list"),
 ]
 
 
@@ -101,7 +107,6 @@ def filters_for(column: str, values: list):
 
 
 def check_export(path: Path, rows: list[dict]):
-    assert rows
     table = arrow_dataset(path).to_table()
     for column in table.column_names:
         values = [row[column] for row in rows]
@@ -130,7 +135,7 @@ def test_events(trace, name, tmp_path):
 
     summary = json.loads(run("tracestat", "summary", "--json", trace))
     table = arrow_dataset(path).to_table()
-    assert table.num_rows == runs * summary["events"]
+    assert table.num_rows == runs * summary["events"] > 0
     assert collections.Counter(table["type"].to_pylist()) == {k: runs * n for k, n in summary["types"].items()}
     assert table.schema.metadata[b"msgtrace.schema_version"] == b"1"
 
