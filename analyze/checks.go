@@ -9,6 +9,13 @@ import (
 func DefaultChecks() []NewCheck {
 	return []NewCheck{
 		// One line for each.
+		checkOfGroups(judgeFailures),
+		checkOfGroups(judgeHangs),
+		checkOfGroups(judgeRepeats),
+		checkOfGroups(judgeUnconsumed),
+		checkOfGroups(judgeGaps),
+		checkOfGroups(judgeClocks),
+		newSendCheck,
 	}
 }
 

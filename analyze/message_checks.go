@@ -1,0 +1,207 @@
+package analyze
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// messageCheck is a Check that judges each consumer group by the shared evidence.
+type messageCheck struct {
+	faults *messageFaults
+	judge  func(*messageFaults, *groupFaults, *Report)
+}
+
+func (c messageCheck) Report(r *Report) {
+	for _, g := range c.faults.byName() {
+		c.judge(c.faults, g, r)
+	}
+}
+
+func checkOfGroups(judge func(*messageFaults, *groupFaults, *Report)) NewCheck {
+	return func(s *Shared) Check { return messageCheck{shareMessageFaults(s), judge} }
+}
+
+func judgeFailures(_ *messageFaults, g *groupFaults, r *Report) {
+	certainty := Stated
+	if g.inferredDead == g.dead.Count {
+		certainty = Suspected
+	}
+	g.report(r, g.dead, Finding{
+		Kind: KindRedelivery, Cause: "dead-letter", Severity: SeverityError, Certainty: certainty,
+		Title:  "Messages ended as dead letters",
+		Advice: "Fix what makes the listener fail, then send them again from the group's dead-letter queue.",
+	}, "failed every attempt at %v, which will not be delivered again.", g.dead)
+	g.report(r, g.exhausted, Finding{
+		Kind: KindRedelivery, Cause: "retries-used-up", Severity: SeverityError, Certainty: Suspected,
+		Title:  "Messages have used up their retries",
+		Advice: "Look in the group's dead-letter queue. The commit log would show it; --max-retries gives another limit.",
+	}, "still failed at %v after %d retries, the default limit.", g.exhausted, defaultRetries)
+	// A rare retry that succeeds is what retries are for.
+	g.report(r, g.retried, Finding{
+		Kind: KindRedelivery, Cause: "retried", Severity: severeIf(g.retrying > 0 || 100*g.retried.Count >= g.taken, SeverityWarning), Certainty: Stated,
+		Title:  "Consumers fail, and messages are retried",
+		Advice: "Each retry waits longer, from 10 s to 2 h. tracestat message shows how each attempt ended.",
+	}, "failed at least once at %v of the %d that it took, and still fails at %d.", g.retried, g.taken, g.retrying)
+}
+
+// An attempt is hung before its timeout if its consumer has gone on for hungFactor
+// times the group's longest run, of at least hungSample, and for no less than hungAfter.
+const (
+	hungFactor = 10
+	hungSample = 20
+	hungAfter  = 2 * time.Second
+)
+
+func judgeHangs(f *messageFaults, g *groupFaults, r *Report) {
+	const advice = "Take a thread dump of the consumer. A listener that never returns also holds back its queue's offset."
+	timedOut := Finding{
+		Kind: KindRedelivery, Cause: "timed-out", Severity: SeverityError, Certainty: Stated,
+		Title: "Consumers never finish messages", Advice: advice,
+	}
+	if g.stated > 0 {
+		g.report(r, g.timedOut, timedOut, "did not acknowledge its last attempt at %v in time.", g.timedOut)
+	} else {
+		timedOut.Severity, timedOut.Certainty = severeIf(!f.mayBeLost(g, g.timedOut.Count), SeverityError), Suspected
+		g.report(r, g.timedOut, timedOut, "began %v and had no result %v later: its listener hung or crashed, or the record was lost.", g.timedOut, f.opts.ConsumeTimeout)
+	}
+	if g.paired >= hungSample {
+		patience := max(hungAfter, hungFactor*g.longestRun)
+		var hung sightings
+		for _, host := range slices.Sorted(maps.Keys(g.consumers)) {
+			c, wait := g.consumers[host], patience
+			if host == "" {
+				wait += flushDelay // it may be several
+			}
+			hung.merge(new(c.inFlight.between(tracefmt.NoTime+1, c.lastResult.Add(-wait))))
+		}
+		g.report(r, hung, Finding{
+			Kind: KindRedelivery, Cause: "hung", Severity: severeIf(!f.mayBeLost(g, hung.Count), SeverityWarning), Certainty: Suspected,
+			Title: "Consumers seem to hang", Advice: advice,
+		}, "began %v and went on for over %v with no result, though it finished each of the others within %v.", hung, patience, g.longestRun)
+	}
+	g.report(r, g.overran, Finding{
+		Kind: KindRedelivery, Cause: "overran", Severity: SeverityWarning, Certainty: Stated,
+		Title:  "Listeners run past the consume timeout",
+		Advice: "The client may send such a message back while the listener is still at work. Shorten the work, or raise consumeTimeout.",
+	}, "took longer than the consume timeout over %v.", g.overran)
+}
+
+func judgeRepeats(_ *messageFaults, g *groupFaults, r *Report) {
+	const advice = "A rebalance, a restart or a reset of offsets delivers messages again. The listener has to be idempotent."
+	g.report(r, g.retriedAnyway, Finding{
+		Kind: KindRedelivery, Cause: "retry-after-success", Severity: SeverityWarning, Certainty: Proved,
+		Title: "Messages are retried after they succeeded", Advice: "The client sends a message back once it has run for too long. The listener has to be idempotent.",
+	}, "got a retry of %v that it had already consumed.", g.retriedAnyway)
+	// A rebalance repeats only what was under way, which is never so large a share.
+	if all := g.repeated; 10*(all.Count+g.overlapped.Count) >= g.taken {
+		all.merge(&g.overlapped)
+		g.report(r, all, Finding{
+			Kind: KindRedelivery, Cause: "broadcast", Severity: SeverityInfo, Certainty: Suspected,
+			Title: "A group takes many messages more than once", Advice: "That is as it should be in broadcast mode, or after a reset of offsets.",
+		}, "took %v of %d more than once, with no failure between.", all, g.taken)
+		return
+	}
+	g.report(r, g.repeated, Finding{
+		Kind: KindRedelivery, Cause: "after-success", Severity: SeverityWarning, Certainty: Proved,
+		Title: "Messages are consumed again after they succeeded", Advice: advice,
+	}, "got %v again that it had already consumed.", g.repeated)
+	g.report(r, g.overlapped, Finding{
+		Kind: KindRedelivery, Cause: "overlap", Severity: SeverityWarning, Certainty: Proved,
+		Title: "Two listeners work on one message at once", Advice: advice,
+	}, "began %v again while its first attempt was still running.", g.overlapped)
+}
+
+func judgeUnconsumed(f *messageFaults, g *groupFaults, r *Report) {
+	// A younger message may just be waiting its turn.
+	until := f.span.Last.Add(-max(time.Minute, 2*g.longestWait))
+	all, inner := g.unconsumed.between(tracefmt.NoTime+1, until), g.unconsumed.between(f.span.First.Add(flushDelay), until)
+	// Passing over so many while taking others is what an SQL filter or an untraced consumer does.
+	byDesign := 4*g.unconsumed.between(tracefmt.NoTime+1, g.lastTaken).Count >= g.taken && g.taken > 0
+	likely := inner.Count > 0 && !byDesign && !f.selected && !f.mayBeLost(g, inner.Count/2+1)
+	how := "though it took later ones"
+	if all.First > g.lastTaken {
+		how = "and nothing after them"
+	}
+	g.report(r, all, Finding{
+		Kind: KindUndelivered, Cause: "unconsumed", Severity: severeIf(likely, SeverityWarning), Certainty: Suspected,
+		Title:  "A group never took some messages of its topic",
+		Advice: "Check that all its consumers run, trace, and subscribe alike. An SQL filter, or records on a broker whose log is missing here, would look the same.",
+	}, "made no attempt at %v, %s.", all, how)
+	g.report(r, g.reported, Finding{
+		Kind: KindUndelivered, Cause: "reported-unconsumed", Severity: SeverityInfo, Certainty: Stated,
+		Title: "JCQ reports messages as unconsumed", Advice: "They may be waiting, or the group's tags may filter them out.",
+	}, "had not been given %v when the trace was fetched.", g.reported)
+	g.report(r, g.filtered, Finding{
+		Kind: KindUndelivered, Cause: "tag-filter", Severity: SeverityInfo, Certainty: Suspected,
+		Title: "A group takes only some tags of its topic", Advice: "That is no fault if its subscription is meant to leave those tags out.",
+	}, "passed over %v with tags that it never takes.", g.filtered)
+}
+
+func judgeGaps(f *messageFaults, g *groupFaults, r *Report) {
+	const advice = "Clients drop records when their queue is full. Unless one broker holds all traces, give the logs of every broker."
+	noStart, noResult, noSend := f.inner(g.noStart), f.inner(g.noResult), f.inner(g.noSend)
+	// Damage is reported on its own, and a filter that was declared is no gap.
+	whole := f.span.Unread == 0 && !f.selected
+	if g.paired+int64(len(g.noStart)) == 0 && !f.hidden.Has(tracefmt.Result, tracefmt.In) {
+		g.report(r, noResult, Finding{
+			Kind: KindTraceGap, Cause: "no-results", Severity: severeIf(whole && noResult.Count >= hungSample, SeverityWarning), Certainty: Proved,
+			Title: "A group's results are never traced", Advice: "Its outcomes are unknown, not lost. Some clients write no SubAfter in pop mode.", Unit: "attempt",
+		}, "began %v, and no result of it is in the trace.", noResult)
+	}
+	if !f.hidden.Has(tracefmt.Consume, tracefmt.In) {
+		g.report(r, noStart, Finding{
+			Kind: KindTraceGap, Cause: "lost-records", Certainty: Proved, Unit: "attempt",
+			Severity: severeIf(whole && f.hidden == 0 && noStart.Count >= 3 && 100*noStart.Count >= g.paired, SeverityWarning),
+			Title:    "Trace records are missing", Advice: advice,
+		}, "has results for %v whose start is not in the trace, so other records of it are missing too.", noStart)
+	}
+	if !f.hidden.Has(tracefmt.Send, tracefmt.In) {
+		g.report(r, noSend, Finding{
+			Kind: KindTraceGap, Cause: "no-send", Severity: SeverityInfo, Certainty: Proved,
+			Title: "Some sends are not traced", Advice: "One-way sends leave no record, and neither does a producer with tracing off. These have no end-to-end latency.",
+		}, "took %v whose send is not in the trace.", noSend)
+	}
+}
+
+// skewWarning is well above what clocks that are kept in step differ by.
+const skewWarning = 500 * time.Millisecond
+
+func judgeClocks(_ *messageFaults, g *groupFaults, r *Report) {
+	consumer := "a consumer"
+	if g.skewedClient != "" {
+		consumer = g.skewedClient
+	}
+	g.report(r, g.skewed, Finding{
+		Kind: KindClockSkew, Cause: "consumed-before-sent", Severity: severeIf(g.skew >= skewWarning, SeverityWarning), Certainty: Proved,
+		Title:  "Messages are consumed before they are sent",
+		Advice: "Records carry their clients' own time. Synchronise those clocks; until then latencies from the send are too short.",
+	}, "began %v before the send: the clock of %s is at least %v behind the producer's.", g.skewed, consumer, g.skew)
+}
+
+// sendCheck finds the messages that never reached any consumer group.
+type sendCheck struct{ faults *messageFaults }
+
+func newSendCheck(s *Shared) Check { return sendCheck{shareMessageFaults(s)} }
+
+func (c sendCheck) Report(r *Report) {
+	f := c.faults
+	f.failedSends.report(r, Finding{
+		Kind: KindUndelivered, Cause: "send-failed", Severity: SeverityError, Certainty: Stated,
+		Title: "Sends failed", Text: fmt.Sprintf("The service did not store %v.", f.failedSends),
+		Advice: "Check that the producer sent them again.",
+	})
+	f.discarded.report(r, Finding{
+		Kind: KindUndelivered, Cause: "transaction-discarded", Severity: SeverityWarning, Certainty: Stated,
+		Title: "Transactions were never decided", Text: fmt.Sprintf("The broker gave up asking whether to deliver %v.", f.discarded),
+		Advice: "The producer's transaction check has to answer with a commit or a rollback.",
+	})
+	if seen := r.Seen(); seen.Has(tracefmt.Send, tracefmt.In) && seen&tracefmt.SetOf(tracefmt.Consume, tracefmt.Result, tracefmt.Verdict) == 0 {
+		for _, kind := range []Kind{KindUndelivered, KindRedelivery} {
+			r.Skip(kind, "the trace has no record of any consumer", "the consumers too, with tracing switched on")
+		}
+	}
+}

@@ -1,0 +1,321 @@
+package analyze
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/msgtrace/msgtrace/filter"
+	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+const (
+	// flushDelay is how long a client may hold a record back, so that near either
+	// end of a trace one record can be in and an earlier one out.
+	flushDelay = 5 * time.Second
+	// defaultRetries is RocketMQ's and JCQ's retry limit, unless a group sets another.
+	defaultRetries = 16
+)
+
+// messageFaults is the evidence that the checks of RocketMQ and JCQ messages share.
+type messageFaults struct {
+	OnMessage
+	opts   flow.MessageOptions
+	groups map[string]*groupFaults
+
+	failedSends, discarded sightings
+
+	span     tracefmt.Coverage // of the sources that hold records
+	hidden   tracefmt.TypeSet
+	selected bool // the sources do not say which filters they went through
+}
+
+// groupFaults is what went wrong for one consumer group.
+type groupFaults struct {
+	name string
+	// taken counts the messages that it has attempts at, and paired the attempts with both records.
+	taken, paired int64
+	// The longest run of a listener, the longest wait for a first delivery,
+	// and the first record of the last message taken.
+	longestRun, longestWait time.Duration
+	lastTaken               tracefmt.Time
+	consumers               map[string]*consumer // by host
+
+	dead, exhausted, retried, overran, timedOut sightings
+	repeated, overlapped, retriedAnyway         sightings
+	filtered, reported, skewed                  sightings
+	inferredDead, retrying, stated              int64
+	skew                                        time.Duration
+	skewedClient                                string
+
+	// Whether these are faults depends on how near they are to the trace's ends.
+	unconsumed, noStart, noResult, noSend history
+}
+
+// consumer is one host of a group. It sends its records in order, so a later
+// result of its own shows that an earlier one is not just waiting to be sent.
+type consumer struct {
+	lastResult tracefmt.Time
+	inFlight   history
+}
+
+func (g *groupFaults) consumer(host string) *consumer {
+	c := g.consumers[host]
+	if c == nil {
+		c = &consumer{lastResult: tracefmt.NoTime}
+		g.consumers[strings.Clone(host)] = c
+	}
+	return c
+}
+
+// sightings is occurrences with the id of the earliest message among them.
+type sightings struct {
+	Occurrences
+	id string
+}
+
+func (s *sightings) add(m *flow.Message, e *tracefmt.Event) { s.addAt(m, e, e.Time) }
+
+func (s *sightings) addAt(m *flow.Message, e *tracefmt.Event, t tracefmt.Time) {
+	one := sightings{id: m.ID}
+	one.Add(t, Place{e.Source, e.Pos})
+	s.merge(&one)
+}
+
+// merge keeps the earlier one's places first, so that the evidence is of the message named.
+func (s *sightings) merge(other *sightings) {
+	if other.Count > 0 && (s.Count == 0 || other.First < s.First) {
+		later := s.Occurrences
+		*s = sightings{other.Occurrences, strings.Clone(other.id)}
+		s.Merge(&later)
+		return
+	}
+	s.Merge(&other.Occurrences)
+}
+
+// history is sightings by the second, which bounds their memory by the trace's span.
+type history map[int64]*sightings
+
+func (h *history) add(m *flow.Message, e *tracefmt.Event, t tracefmt.Time) {
+	if *h == nil {
+		*h = history{}
+	}
+	second := int64(t) / int64(time.Second)
+	if (*h)[second] == nil {
+		(*h)[second] = new(sightings)
+	}
+	(*h)[second].addAt(m, e, t)
+}
+
+// between joins the seconds whose sightings all lie from from to until.
+func (h history) between(from, until tracefmt.Time) (all sightings) {
+	for _, second := range slices.Sorted(maps.Keys(h)) {
+		if s := h[second]; s.First >= from && s.Last <= until {
+			all.merge(s)
+		}
+	}
+	return all
+}
+
+func shareMessageFaults(s *Shared) *messageFaults {
+	return Share(s, func() *messageFaults {
+		f := &messageFaults{opts: s.Messages, groups: map[string]*groupFaults{}}
+		f.opts.ConsumeTimeout, f.OnMessage = cmp.Or(f.opts.ConsumeTimeout, flow.DefaultConsumeTimeout), f.add
+		return f
+	})
+}
+
+// End implements Observer.
+func (f *messageFaults) End(info tracefmt.Info) {
+	for i := range info.Sources {
+		if src := &info.Sources[i]; src.Seen&tracefmt.RecordTypes != 0 && src.Zone == "" {
+			f.span.Union(src.Coverage)
+			f.hidden, f.selected = f.hidden|src.Hidden, f.selected || src.Has(tracefmt.Selective)
+		}
+	}
+}
+
+func (f *messageFaults) add(m *flow.Message) {
+	if m.SendStatus() == tracefmt.StatusFailed {
+		f.failedSends.add(m, m.Record())
+	}
+	if m.Transaction == flow.TransactionDiscarded {
+		f.discarded.add(m, m.Record())
+	}
+	for i := range m.Groups {
+		c := &m.Groups[i]
+		g := f.groups[c.Group]
+		if g == nil {
+			g = &groupFaults{name: strings.Clone(c.Group), lastTaken: tracefmt.NoTime, consumers: map[string]*consumer{}}
+			f.groups[g.name] = g
+		}
+		g.addStatus(m, c)
+		if len(c.Attempts) > 0 {
+			g.addDelivery(m, c)
+			g.addAttempts(m, c, f.opts)
+		}
+	}
+}
+
+func (g *groupFaults) addStatus(m *flow.Message, c *flow.Consumption) {
+	record, last := m.Record(), &flow.Attempt{Start: tracefmt.NoTime}
+	if n := len(c.Attempts); n > 0 {
+		record, last = c.Attempts[n-1].Record(), &c.Attempts[n-1]
+	}
+	switch c.Status {
+	case flow.MessageDeadLetter:
+		g.dead.add(m, cmp.Or(c.DeadLetter, record))
+		countIf(c.Inferred, &g.inferredDead)
+	case flow.MessageTimedOut:
+		g.timedOut.add(m, record)
+		countIf(last.Result != nil, &g.stated)
+	case flow.MessageInFlight:
+		g.consumer(last.Client).inFlight.add(m, record, last.Start)
+	case flow.MessageFiltered:
+		g.filtered.add(m, record)
+	case flow.MessageUnconsumed:
+		if slices.ContainsFunc(m.Events, func(e *tracefmt.Event) bool { return e.Type == tracefmt.Verdict }) {
+			g.reported.add(m, record)
+		} else {
+			g.unconsumed.add(m, record, readyBy(m))
+		}
+	}
+}
+
+// readyBy returns a time by which consumers could take m.
+func readyBy(m *flow.Message) tracefmt.Time {
+	ready := m.First.Add(m.Delay)
+	if m.Delayed() || m.Transaction != flow.NoTransaction {
+		for _, e := range m.Events {
+			ready = max(ready, e.Time)
+		}
+	}
+	return ready
+}
+
+func (g *groupFaults) addDelivery(m *flow.Message, c *flow.Consumption) {
+	g.taken++
+	g.lastTaken = max(g.lastTaken, m.First)
+	first := &c.Attempts[0]
+	if len(m.Sends) == 0 && first.Retry == 0 {
+		g.noSend.add(m, first.Record(), m.First)
+	}
+	switch wait, ok := c.FirstDelivery(m); {
+	case ok && wait < 0:
+		if g.skewed.add(m, first.Record()); -wait > g.skew {
+			g.skew, g.skewedClient = -wait, strings.Clone(first.Client)
+		}
+	case ok && !m.Delayed() && m.Transaction == flow.NoTransaction:
+		g.longestWait = max(g.longestWait, wait)
+	}
+}
+
+func (g *groupFaults) addAttempts(m *flow.Message, c *flow.Consumption, opts flow.MessageOptions) {
+	var failed, again *flow.Attempt
+	var againAs *sightings
+	busyUntil, succeeded := tracefmt.NoTime, false
+	for i := range c.Attempts {
+		a := &c.Attempts[i]
+		// A producer that sent the message twice explains a second delivery.
+		if again == nil && a.Start.Known() && len(m.Sends) < 2 {
+			switch {
+			case a.Start < busyUntil && a.Retry <= 0:
+				again, againAs = a, &g.overlapped
+			case succeeded && a.Retry <= 0:
+				again, againAs = a, &g.repeated
+			case succeeded:
+				again, againAs = a, &g.retriedAnyway
+			}
+		}
+		if a.Failed() && failed == nil {
+			failed = a
+		}
+		succeeded = succeeded || a.Status == tracefmt.StatusSuccess
+		if g.addAttempt(m, a, opts); a.Consume != nil && a.Result != nil {
+			busyUntil = max(busyUntil, a.Result.Time)
+		}
+	}
+	if again != nil {
+		againAs.add(m, again.Consume)
+	}
+	switch last := &c.Attempts[len(c.Attempts)-1]; {
+	case failed == nil || c.Status == flow.MessageDeadLetter:
+	case c.Status == flow.MessageRetrying && last.Retry == defaultRetries && opts.MaxAttempts == 0:
+		g.exhausted.add(m, last.Record())
+	default:
+		g.retried.add(m, failed.Result)
+		countIf(c.Status == flow.MessageRetrying, &g.retrying)
+	}
+}
+
+func (g *groupFaults) addAttempt(m *flow.Message, a *flow.Attempt, opts flow.MessageOptions) {
+	switch {
+	case a.Result == nil:
+		g.noResult.add(m, a.Consume, a.Start)
+		return
+	case a.Consume != nil:
+		g.paired++
+	case a.Result.Attrs.Text(tracefmt.KeyRequestID) != "": // mqadmin's table never shows a start
+		g.noStart.add(m, a.Result, a.Began())
+	}
+	c := g.consumer(a.Client)
+	c.lastResult = max(c.lastResult, a.Result.Time)
+	if a.Return == tracefmt.ReturnTimeout || a.Cost >= opts.ConsumeTimeout {
+		g.overran.add(m, a.Result)
+	} else {
+		g.longestRun = max(g.longestRun, a.Cost)
+	}
+}
+
+// inner returns the sightings that the trace's edges do not explain.
+func (f *messageFaults) inner(h history) sightings {
+	return h.between(f.span.First.Add(flushDelay), f.span.Last.Add(-flushDelay))
+}
+
+// mayBeLost reports whether lost records can account for n that g lacks. Starts
+// and results travel together, so as many of the one kind go missing as of the other.
+func (f *messageFaults) mayBeLost(g *groupFaults, n int64) bool {
+	const perUnread = 100 // records in a trace message
+	return n <= 2*f.inner(g.noStart).Count+perUnread*f.span.Unread
+}
+
+// byName returns the groups in a set order.
+func (f *messageFaults) byName() []*groupFaults {
+	return slices.SortedFunc(maps.Values(f.groups), func(a, b *groupFaults) int { return strings.Compare(a.name, b.name) })
+}
+
+// report adds the finding about s, whose text goes on from "Group X".
+func (g *groupFaults) report(r *Report, s sightings, f Finding, text string, args ...any) {
+	f.Text = fmt.Sprintf("Group %s "+text, append([]any{cmp.Or(g.name, "(unknown)")}, args...)...)
+	if g.name != "" {
+		f.Clients = []string{g.name}
+	}
+	s.report(r, f)
+}
+
+func (s sightings) report(r *Report, f Finding) {
+	f.Occurrences, f.Unit = s.Occurrences, cmp.Or(f.Unit, "message")
+	f.Text += " The first is " + s.id + "."
+	f.Packets = filter.Spec{Include: filter.Criteria{IDs: []string{s.id}}}
+	r.Add(f)
+}
+
+// severeIf returns s, or SeverityInfo where the trace allows a harmless reading.
+func severeIf(holds bool, s Severity) Severity {
+	if holds {
+		return s
+	}
+	return SeverityInfo
+}
+
+// String counts the messages in words.
+func (s sightings) String() string {
+	if s.Count == 1 {
+		return "1 message"
+	}
+	return fmt.Sprint(s.Count, " messages")
+}
