@@ -18,6 +18,13 @@ type attempt struct {
 	clean   answer
 }
 
+// refusal is the latest refused CONNECT. A log goes on to close it under the
+// client's id, with nothing else to tell it from that client's live connection.
+type refusal struct {
+	session SessionID
+	event   ID
+}
+
 // answer is a flag that the source may not show.
 type answer uint8
 
@@ -130,6 +137,9 @@ func (t *Tracker) attempt(row int, id SessionID, s *session) {
 func (t *Tracker) connack(row int, h tracefmt.Head, s *session, step *Step) {
 	a, asked := t.sessions.attempts[step.Session]
 	asked = asked && !differ(a.peer, t.peerAt(row))
+	if h.Failed() {
+		t.refusal = refusal{step.Session, t.event}
+	}
 	switch {
 	case h.Failed() && !asked:
 		return
@@ -259,6 +269,8 @@ func (t *Tracker) closed(row int, h tracefmt.Head, src *source, s *session, step
 		t.accept(step.Session, s, unknown)
 	}
 	switch {
+	case h.Type == tracefmt.Closed && peer == 0 && s.link == online && t.refusal == refusal{step.Session, t.event - 1}:
+		step.Role = OldConnection
 	case s.link != unseen && t.elsewhere(row, s), s.ghost && takenOver:
 		step.Role, s.ghost = OldConnection, false
 	case s.link != offline:

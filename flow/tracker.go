@@ -31,6 +31,7 @@ type Tracker struct {
 	clusters  map[string]*cluster
 	lingering []lingerer // flows of ended sessions, oldest first
 	queues    map[key][]uint16
+	refusal   refusal
 	wanted    int // live flows with the Wanted mark
 
 	batch *tracefmt.Batch

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/msgtrace/msgtrace/internal/tracetest"
 	"github.com/msgtrace/msgtrace/merge"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -20,19 +21,6 @@ func at(times ...tracefmt.Time) []tracefmt.Event {
 	var events []tracefmt.Event
 	for _, t := range times {
 		events = append(events, tracefmt.Event{Time: t, Head: tracefmt.Head{Type: tracefmt.Pingreq}})
-	}
-	return events
-}
-
-func collect(t *testing.T, s tracefmt.Stream) []tracefmt.Event {
-	t.Helper()
-	defer s.Close()
-	var events []tracefmt.Event
-	for e, err := range tracefmt.Events(s) {
-		if err != nil {
-			t.Fatal(err)
-		}
-		events = append(events, e.Clone())
 	}
 	return events
 }
@@ -51,7 +39,7 @@ func TestOrder(t *testing.T) {
 		{"an empty input", merge.Options{}, nil, at(1), "b1 "},
 	} {
 		got := ""
-		for _, e := range collect(t, merge.Streams(tc.opts, stream("a", tc.a), stream("b", tc.b))) {
+		for _, e := range tracetest.Collect(t, merge.Streams(tc.opts, stream("a", tc.a), stream("b", tc.b))) {
 			got += fmt.Sprintf("%s%d ", e.Node, e.Time)
 		}
 		if got != tc.want {
@@ -79,7 +67,7 @@ func TestNothingLostOrDuplicated(t *testing.T) {
 			want, streams = append(want, events...), append(streams, stream(fmt.Sprint(n), events))
 		}
 		slices.SortStableFunc(want, func(a, b tracefmt.Event) int { return cmp.Compare(a.Time, b.Time) })
-		got := collect(t, merge.Streams(merge.Options{}, streams...))
+		got := tracetest.Collect(t, merge.Streams(merge.Options{}, streams...))
 		if !slices.EqualFunc(got, want, func(a, b tracefmt.Event) bool {
 			return a.Time == b.Time && a.Head == b.Head && a.Node == b.Node && a.Client == b.Client &&
 				a.Topic == b.Topic && slices.Equal(a.Payload, b.Payload)
@@ -87,4 +75,16 @@ func TestNothingLostOrDuplicated(t *testing.T) {
 			t.Errorf("seed %d: the merge of %d events is not their stable sort", seed, len(want))
 		}
 	}
+}
+
+func ExampleStreams() {
+	ping := func(node string, t tracefmt.Time) tracefmt.Stream { return stream(node, at(t)) }
+	events := merge.Streams(merge.Options{Shift: map[string]time.Duration{"fast": -time.Second}}, ping("slow", 5e9), ping("fast", 5.5e9))
+	defer events.Close()
+	for e, err := range tracefmt.Events(events) {
+		fmt.Println(e.Time, e.Node, err)
+	}
+	// Output:
+	// 1970-01-01T00:00:04.500000000Z fast <nil>
+	// 1970-01-01T00:00:05.000000000Z slow <nil>
 }

@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
+	"unicode/utf16"
 
 	"github.com/msgtrace/msgtrace/export"
 	"github.com/msgtrace/msgtrace/internal/text"
@@ -31,7 +33,16 @@ func Put[T any](j *JSON, name string, value T) {
 	data, err := json.Marshal(value)
 	j.key(name)
 	j.err = cmp.Or(j.err, err)
-	_, _ = j.w.Write(data)
+	// encoding/json lets through controls and marks that a terminal would obey.
+	for _, r := range string(data) {
+		if text.IsSafe(string(r)) {
+			_, _ = j.w.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(j.w, `\u%04x`, unit)
+		}
+	}
 }
 
 // Table adds t as an array of objects, under its name.

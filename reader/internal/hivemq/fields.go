@@ -82,10 +82,16 @@ func (p *parser) fields(text string) (tail string, ok bool) {
 	}
 	// A topic is not quoted and may imitate fields. If taking them for real makes
 	// one come twice, or makes nonsense, the topic must be longer.
-	head := e.Head
+	head, lastQoS := e.Head, -1
 	for shortest := 0; ; {
 		var seen target
 		tail, seen, ok = p.list(list, shortest)
+		if ok && tail != "" && e.Type == tracefmt.Publish {
+			if lastQoS < 0 {
+				lastQoS = lastRealQoS(list)
+			}
+			ok = lastQoS < len(list)-len(tail)
+		}
 		if ok {
 			return tail, p.complete(seen)
 		}
@@ -95,6 +101,15 @@ func (p *parser) fields(text string) (tail string, ok bool) {
 		shortest = len(e.Topic) + 1
 		e.Head, e.Attrs, e.Topic = head, e.Attrs[:0], ""
 	}
+}
+
+// lastRealQoS returns the place of the last QoS field that has the confirmed form, or 0.
+func lastRealQoS(list string) int {
+	at := strings.LastIndex(list, ", retain: ") - len(", QoS: 0")
+	if at < 0 || !strings.HasPrefix(list[at:], ", QoS: ") {
+		return 0
+	}
+	return at
 }
 
 func (p *parser) list(s string, shortestTopic int) (tail string, seen target, ok bool) {

@@ -75,7 +75,7 @@ func (p *parser) record() {
 	switch {
 	case ok:
 		ok = p.detail(detail)
-	case !strings.HasPrefix(text, " - [") || strings.Contains(text, "] - ") && !strings.Contains(text, "] - Sent") && !strings.Contains(text, "] - Rec"):
+	case !strings.HasPrefix(text, " - [") || isRemark(text):
 		p.Begin(e)
 		brokerlog.State(e, tracefmt.Note, tracefmt.CauseUnknown, brokerlog.Scrub(text[len(" - "):]))
 		ok = true
@@ -85,6 +85,14 @@ func (p *parser) record() {
 	} else if p.Accept(e) {
 		p.Add(e)
 	}
+}
+
+// isRemark reports whether a line about a client is something other than a
+// packet, whole or cut off.
+func isRemark(text string) bool {
+	_, words, ok := strings.Cut(text, "] - ")
+	verb, _, _ := strings.Cut(words, " ")
+	return ok && !strings.HasPrefix("Received", verb) && !strings.HasPrefix("Sent", verb)
 }
 
 // cutEnvelope reads the client, direction and type, and returns what follows "message".

@@ -1,0 +1,91 @@
+package analyze_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/msgtrace/msgtrace/analyze"
+	"github.com/msgtrace/msgtrace/filter"
+	"github.com/msgtrace/msgtrace/fixtures/sim"
+	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+func TestEveryViewAddsUpToTheTruth(t *testing.T) {
+	run := sim.New(sim.Config{Seed: 4, Messages: 3000, Sessions: true, Quiet: time.Minute, Faults: sim.Faults{Stall: 50, Reject: 50, Drop: 80}})
+	grouped, topics, timeline := analyze.NewFlows(analyze.ByClient|analyze.ByTopic|analyze.ByNode), new(analyze.Topics), analyze.NewTimeline(0, 10)
+	if err := analyze.Run(run, analyze.Options{}, grouped, topics, timeline); err != nil {
+		t.Fatal(err)
+	}
+	var complete, failed, published int64
+	for _, row := range run.Truth().Flows {
+		complete, failed = complete+row.Complete, failed+row.Rejected+row.Stalled+row.Abandoned
+		if row.Direction == "in" {
+			published += row.Started
+		}
+	}
+	tree := analyze.SumTopics("", topics.Tree()[0].Children())
+	intervals, err := timeline.Intervals()
+	if err != nil || len(intervals) > 10 {
+		t.Fatal(len(intervals), err)
+	}
+	var overTime analyze.Tally
+	var events int64
+	for _, iv := range intervals {
+		overTime.Merge(&iv.Tally)
+		events += iv.Events
+	}
+	for view, tally := range map[string]analyze.Tally{"groups": grouped.Total().Tally, "topic tree": tree.Tally, "timeline": overTime} {
+		if tally.Outcomes[flow.Complete] != complete || tally.Failed() != failed {
+			t.Errorf("%s: got %+v, want %d complete and %d failed", view, tally, complete, failed)
+		}
+	}
+	if tree.In != published || events != run.Truth().Events {
+		t.Errorf("got %d published and %d events, want %d and %d", tree.In, events, published, run.Truth().Events)
+	}
+}
+
+func TestFiltersDoNotChangeVerdicts(t *testing.T) {
+	// The PUBLISH is on one node, and the acknowledgement on another.
+	only, err := filter.New(filter.Spec{Include: filter.Criteria{Clients: []string{"route-planner"}, Types: []tracefmt.Type{tracefmt.Publish}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	flows := analyze.NewFlows(0)
+	if err := analyze.Run(sim.New(sim.Incident()), analyze.Options{Filter: only}, flows); err != nil {
+		t.Fatal(err)
+	}
+	if total := flows.Total(); total.Started == 0 || total.Outcomes[flow.Complete] != total.Started {
+		t.Errorf("got %+v", total.Tally)
+	}
+}
+
+func ExampleNewFlows() {
+	flows := analyze.NewFlows(analyze.ByClient)
+	if err := analyze.Run(sim.New(sim.Incident()), analyze.Options{}, flows); err != nil {
+		panic(err)
+	}
+	for row := range flows.Rows() {
+		if row.Failed() > 0 {
+			fmt.Println(row.Client, row.Dir, row.Failed())
+		}
+	}
+	// Output:
+	// billing-export out 12
+	// gate-controller-7 in 9
+	// charger-north-12 in 5
+}
+
+func ExampleEachFlow() {
+	for f, err := range analyze.EachFlow(sim.New(sim.Incident()), analyze.Options{}) {
+		if err != nil {
+			panic(err)
+		}
+		if f.Outcome == flow.Rejected {
+			fmt.Printf("%s may not publish to %s (code %#x)\n", f.Client, f.Topic, f.Reason)
+			break
+		}
+	}
+	// Output: gate-controller-7 may not publish to depot/gate/1/state (code 0x87)
+}

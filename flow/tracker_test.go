@@ -1,0 +1,182 @@
+package flow_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/msgtrace/msgtrace/fixtures/sim"
+	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/internal/tracetest"
+	"github.com/msgtrace/msgtrace/merge"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+func track(events tracefmt.Stream, report func(*flow.Flow)) {
+	tracker := flow.NewTracker(flow.Options{}, report)
+	for b := range tracefmt.Batches(events) {
+		tracker.Track(b, nil)
+	}
+	tracker.Finish(events.Info())
+}
+
+// outcomes lists the flows in the order of their start.
+func outcomes(events tracefmt.Stream) string {
+	words := map[flow.ID]string{}
+	track(events, func(f *flow.Flow) {
+		word := f.Outcome.String()
+		if f.Partial {
+			word = "partial"
+		}
+		if latency, ok := f.Latency(); ok {
+			word += "/" + latency.String()
+		}
+		words[f.ID] += word + strings.Repeat("+", int(f.Resends))
+	})
+	var list []string
+	for _, id := range slices.Sorted(maps.Keys(words)) {
+		list = append(list, words[id])
+	}
+	return strings.Join(list, " ")
+}
+
+// The expected outcomes follow docs/outcomes.md and the MQTT specifications.
+func TestOutcomes(t *testing.T) {
+	const (
+		one   = " in PUBLISH packet_id=1 qos=1 topic=t\n"
+		again = " in PUBLISH packet_id=1 qos=1 topic=t dup=true\n"
+		two   = " in PUBLISH packet_id=1 qos=2 topic=t\n"
+		ack   = " out PUBACK packet_id=1\n"
+		late  = "60s a z in PINGREQ\n"
+		kept  = "0s a c in CONNECT version=4 clean=false\n0s a c out CONNACK reason_code=0 session_present=false\n"
+		clean = "0s a c in CONNECT version=4 clean=true\n0s a c out CONNACK reason_code=0 session_present=false\n"
+	)
+	selective := tracefmt.Source{Traits: tracefmt.Selective}
+	logged := tracefmt.Source{Traits: tracefmt.ShowsCloses}
+	for _, tc := range []struct {
+		name         string
+		source       tracefmt.Source
+		script, want string
+	}{
+		{"same millisecond", selective, "1s a c" + one + "1s a c" + ack, "complete/0s"},
+		{"answered on another node", selective, "1s a c" + one + "3s b c" + ack, "complete/2s"},
+		{"never across clusters", logged, "1s a c in PUBLISH packet_id=1 qos=1 topic=t cluster=a\n3s b c out PUBACK packet_id=1 cluster=b", "in_flight partial"},
+		{"a lost PUBACK borrows none", selective, "1s a c" + one + "2s a c" + one + "3s a c" + ack, "abandoned complete/1s"},
+		{"PUBLISH only, with reuse", selective, "1s a c" + one + "2s a c" + one + late, "unobserved unobserved"},
+		{"the type turns up later", selective, "1s a c" + one + "2s a c" + one + "59s a d" + one + "60s a d" + ack, "abandoned stalled complete/1s"},
+		{"declared hidden", tracefmt.Source{Hidden: tracefmt.SetOf(tracefmt.Puback)}, "1s a c" + one + late, "unobserved"},
+		{"directions are apart", logged, "1s a c" + one + "2s a c in PUBACK packet_id=1\n" + late, "stalled partial"},
+		{"young", logged, "51s a c" + one + late, "in_flight"},
+		{"aged by its own node", logged, "1s b c" + one + late, "in_flight"},
+		{"no clock", logged, "- a c" + one + "- a d" + one + "- a d" + ack, "in_flight complete"},
+		{"no subscribers is success", logged, "1s a c" + one + "2s a c out PUBACK packet_id=1 reason_code=16", "complete/1s"},
+		{"refused at PUBREC", logged, "1s a c" + two + "2s a c out PUBREC packet_id=1 reason_code=135", "rejected"},
+		{"acknowledgements after a denial", logged, clean + "1s a c in PUBLISH packet_id=1 qos=2 topic=t refused=true\n" +
+			"1s a c out PUBREC packet_id=1 reason_code=135\n1s a c in PUBREL packet_id=1\n1s a c out PUBCOMP packet_id=1", "rejected"},
+		{"each copy is answered", logged, "1s a c" + one + "2s a c" + again + "3s a c" + ack + "3s a c" + ack, "complete/2s+"},
+		{"DUP on another topic is new", logged, "1s a c" + one + "2s a c in PUBLISH packet_id=1 qos=1 topic=u dup=true\n3s a c" + ack, "abandoned complete/1s"},
+		{"resends do not make it young", logged, "1s a c" + one + "59s a c" + again + late, "stalled+"},
+		{"partial counts once", logged, "1s a c out PUBREC packet_id=1\n1s a c in PUBREL packet_id=1\n1s a c out PUBCOMP packet_id=1", "partial"},
+		{"resumed elsewhere", selective, kept + "1s a c" + one + "5s b c in CONNECT version=4 clean=false\n" +
+			"5s b c out CONNACK reason_code=0 session_present=true\n5s b c" + again + "6s b c" + ack, "complete/5s+"},
+		{"PUBREL again after a lost PUBCOMP", logged, kept + "1s a c" + two + "1s a c out PUBREC packet_id=1\n1s a c in PUBREL packet_id=1\n" +
+			"1s a c out PUBCOMP packet_id=1\n5s a c in CONNECT version=4 clean=false\n5s a c out CONNACK reason_code=0 session_present=true\n" +
+			"5s a c in PUBREL packet_id=1\n5s a c out PUBCOMP packet_id=1 reason_code=146", "complete/0s"},
+		{"offline with a session", logged, kept + "1s a c" + one + "2s a c - CLOSED\n" + late, "suspended"},
+		{"offline with no word on the session", logged, "1s a c" + one + "2s a c - CLOSED\n" + late, "suspended"},
+		{"clean session closed", logged, clean + "1s a c" + one + "2s a c - CLOSED\n" + late, "abandoned"},
+		{"answered after the goodbye", logged, clean + "1s a c" + one + "1s a c in DISCONNECT\n2s a c" + ack, "complete/1s"},
+		{"a new session answers nothing", logged, kept + "1s a c" + one + strings.ReplaceAll(clean, "0s", "2s") + "3s a c" + ack, "abandoned partial"},
+		{"session expired", logged, "0s a c in CONNECT version=5 session_expiry=30\n0s a c out CONNACK reason_code=0\n1s a c" + one + "2s a c - CLOSED\n" + late, "abandoned"},
+		{"broker restarted", logged, kept + "1s a c" + one + "2s a - - RESTART\n" + late, "suspended"},
+		{"offline time is not waiting", logged, kept + "1s a c" + one + "2s a c - CLOSED\n55s a c in CONNECT version=4 clean=false\n" +
+			"55s a c out CONNACK reason_code=0 session_present=true\n" + late, "in_flight"},
+		{"a refused CONNECT changes nothing", logged, clean + "1s a c" + one + "2s a c in CONNECT version=4 clean=true\n" +
+			"2s a c out CONNACK reason_code=5\n2s a c - CLOSED\n" + late, "stalled"},
+		{"PUBLISH ahead of the CONNACK", logged, clean + "1s a c - CLOSED\n2s a c in CONNECT version=4 clean=true\n2s a c" + one +
+			"2s a c out CONNACK reason_code=0 session_present=false\n3s a c" + ack, "complete/1s"},
+		{"the old socket closes late", logged, "0s a c in CONNECT version=4 clean=true peer=x:1\n0s a c out CONNACK reason_code=0 peer=x:1\n" +
+			"1s a c in CONNECT version=4 clean=true peer=x:2\n1s a c out CONNACK reason_code=0 peer=x:2\n1s a c" + one + "2s a c - CLOSED peer=x:1\n" + late, "stalled"},
+		{"MQTT 3.1 has no Session Present", logged, "1s a c" + one + "2s a c in CONNECT version=3 clean=false\n" +
+			"2s a c out CONNACK reason_code=0 session_present=false\n2s a c" + again + "3s a c" + ack, "complete/2s+"},
+		{"MQTT 5 PUBREC with no code", logged, "0s a c in CONNECT version=5\n0s a c out CONNACK reason_code=0\n" +
+			"1s a c out PUBLISH packet_id=1 qos=2 topic=t\n1s a c in PUBREC packet_id=1\n" + late, "unobserved"},
+		{"across a gap", logged, "1s a c" + one + "2s a - - GAP\n3s a d" + one + late, "unobserved stalled"},
+		{"by order", logged, "1s a c in PUBLISH qos=1 topic=t\n2s a c in PUBLISH qos=1 topic=t\n4s a c out PUBACK\n" + late, "complete/3s stalled"},
+	} {
+		if got := outcomes(tracetest.Stream(t, tc.source, tc.script)); got != tc.want {
+			t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)
+		}
+	}
+}
+
+// The flows outlive several tables of names.
+func TestOpenFlowsKeepTheirTopics(t *testing.T) {
+	events := make([]tracefmt.Event, 300_000)
+	for i := range events {
+		head := tracefmt.Head{Type: tracefmt.Publish, Dir: tracefmt.In, QoS: 1, Flags: tracefmt.HasID, PacketID: uint16(1 + i/100%60000)}
+		events[i] = tracefmt.Event{Time: tracefmt.Time(i), Head: head, Client: fmt.Sprint(i % 100), Topic: fmt.Sprint(i)}
+	}
+	for _, merged := range []bool{false, true} {
+		stream := tracefmt.FromEvents([]tracefmt.Source{{}}, events)
+		if merged {
+			stream = merge.Streams(merge.Options{}, stream)
+		}
+		right := 0
+		track(stream, func(f *flow.Flow) {
+			if f.Topic == events[f.Start].Topic && f.Client == events[f.Start].Client {
+				right++
+			}
+		})
+		if right != len(events) {
+			t.Errorf("merged %v: %d of %d flows have their names", merged, right, len(events))
+		}
+	}
+}
+
+func ExampleTracker() {
+	events := sim.New(sim.Incident())
+	tracker := flow.NewTracker(flow.Options{}, func(f *flow.Flow) {
+		if awaited, _ := f.Awaited(); f.Outcome == flow.Abandoned {
+			fmt.Println(f.Client, "never sent", awaited)
+		}
+	})
+	for batch, err := range tracefmt.Batches(events) {
+		if err != nil {
+			panic(err)
+		}
+		tracker.Track(batch, nil)
+	}
+	tracker.Finish(events.Info())
+	// Output:
+	// charger-north-12 never sent PUBREL
+	// charger-north-12 never sent PUBREL
+	// charger-north-12 never sent PUBREL
+	// charger-north-12 never sent PUBREL
+	// charger-north-12 never sent PUBREL
+}
+
+func BenchmarkTracker(b *testing.B) {
+	cfg := sim.Benchmark()
+	cfg.Messages = 200_000
+	var dict tracefmt.Dict
+	var batches []*tracefmt.Batch
+	run, count := sim.New(cfg), 0
+	for e := range tracefmt.Events(run) {
+		if count%4096 == 0 {
+			batches = append(batches, new(tracefmt.Batch))
+		}
+		batches[len(batches)-1].AppendInterned(e, &dict)
+		count++
+	}
+	for b.Loop() {
+		tracker := flow.NewTracker(flow.Options{}, func(*flow.Flow) {})
+		for _, batch := range batches {
+			batch.Names, batch.Sources = dict.Names(), run.Info().Sources
+			tracker.Track(batch, nil)
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*count), "ns/event")
+}

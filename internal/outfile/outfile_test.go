@@ -1,0 +1,43 @@
+package outfile
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestWholeOrNotAtAll(t *testing.T) {
+	for name, tc := range map[string]struct {
+		end  func(*File)
+		want string
+	}{
+		"commit": {func(f *File) { _ = f.Commit() }, "new"},
+		"abort":  {(*File).Abort, "old"},
+		"signal": {func(*File) { AbortAll() }, "old"},
+		"failed commit": {func(f *File) {
+			if f.file.Close(); f.Commit() == nil {
+				t.Error("committed a file that could not be synced")
+			}
+		}, "old"},
+	} {
+		dir := t.TempDir()
+		path := filepath.Join(dir, "out")
+		if err := os.WriteFile(path, []byte("old"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		before, _ := os.Stat(path)
+		f, err := Create(path)
+		if err == nil {
+			_, err = f.Write([]byte("new"))
+		}
+		if meanwhile, _ := os.ReadFile(path); err != nil || string(meanwhile) != "old" {
+			t.Fatalf("%s: %q, %v", name, meanwhile, err)
+		}
+		tc.end(f)
+		got, _ := os.ReadFile(path)
+		entries, _ := os.ReadDir(dir)
+		if after, _ := os.Stat(path); string(got) != tc.want || len(entries) != 1 || after.Mode() != before.Mode() {
+			t.Errorf("%s: got %q, mode %v, among %v", name, got, after.Mode(), entries)
+		}
+	}
+}

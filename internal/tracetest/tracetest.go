@@ -1,0 +1,53 @@
+// Package tracetest lets tests spell events as text.
+package tracetest
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Stream returns the events of script, which has tracecat's text lines with a
+// duration such as 1.5s in place of each time. Every node gets a copy of like as its source.
+func Stream(tb testing.TB, like tracefmt.Source, script string) tracefmt.Stream {
+	tb.Helper()
+	var parser tracefmt.LineParser
+	var sources []tracefmt.Source
+	var events []tracefmt.Event
+	for line := range strings.Lines(strings.TrimSpace(script)) {
+		at, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if offset, err := time.ParseDuration(at); err == nil {
+			at = tracefmt.Time(offset).String()
+		}
+		var e tracefmt.Event
+		cluster, err := parser.ParseText(at+" "+rest, &e)
+		if err != nil {
+			tb.Fatalf("%q: %v", line, err)
+		}
+		id := slices.IndexFunc(sources, func(s tracefmt.Source) bool { return s.Node == e.Node })
+		if id < 0 {
+			like.Node, like.Cluster = strings.Clone(e.Node), strings.Clone(cluster)
+			id, sources = len(sources), append(sources, like)
+		}
+		e.Source, e.Pos = tracefmt.SourceID(id), tracefmt.PosOf(0, int64(len(events)+1))
+		events = append(events, e.Clone())
+	}
+	return tracefmt.FromEvents(sources, events)
+}
+
+// Collect reads s to its end, and closes it.
+func Collect(tb testing.TB, s tracefmt.Stream) []tracefmt.Event {
+	tb.Helper()
+	defer s.Close()
+	var events []tracefmt.Event
+	for e, err := range tracefmt.Events(s) {
+		if err != nil {
+			tb.Fatal(err)
+		}
+		events = append(events, e.Clone())
+	}
+	return events
+}
