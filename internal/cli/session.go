@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/term"
 
@@ -145,7 +146,10 @@ func isClosedPipe(err error) bool {
 func (s *Session) watch(signals <-chan os.Signal) {
 	if <-signals; s.live.Load() && s.signalHook() == nil {
 		s.endLive()
-		<-signals
+		// One interruption can arrive twice: for the process, and for its group.
+		for first := time.Now(); time.Since(first) < 250*time.Millisecond; {
+			<-signals
+		}
 	}
 	if hook := s.signalHook(); hook != nil {
 		hook()

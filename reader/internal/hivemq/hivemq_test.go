@@ -49,7 +49,7 @@ garbage
 = ! file0:1: PUBACK line is cut off or in an unknown form
 = ! file0:2: PUBLISH line is cut off or in an unknown form
 = ! file0:4: not a line of a HiveMQ trace recording
-= ! file0:5: packet line is cut off or in an unknown form
+= ! file0:5: line is cut off or in an unknown form
 = ! file0:6: PUBACK line is cut off or in an unknown form
 `
 
