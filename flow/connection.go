@@ -57,7 +57,7 @@ func (t *Tracker) peerAt(row int) uint64 {
 func differ(a, b uint64) bool { return a != 0 && b != 0 && a != b }
 
 // connectionEvent handles all that is not traffic.
-func (t *Tracker) connectionEvent(row int, h tracefmt.Head, src *source, s *session, step *Step) {
+func (t *Tracker) connectionEvent(row int, h *tracefmt.Head, src *source, s *session, step *Step) {
 	if step.Session == 0 {
 		t.brokerEvent(row, h, src, step)
 		return
@@ -97,7 +97,7 @@ func (t *Tracker) connectionEvent(row int, h tracefmt.Head, src *source, s *sess
 	}
 }
 
-func (t *Tracker) brokerEvent(row int, h tracefmt.Head, src *source, step *Step) {
+func (t *Tracker) brokerEvent(row int, h *tracefmt.Head, src *source, step *Step) {
 	switch h.Type {
 	case tracefmt.Gap:
 		until, _ := t.batch.AttrsAt(row).Num(tracefmt.KeyUntil)
@@ -134,7 +134,7 @@ func (t *Tracker) attempt(row int, id SessionID, s *session) {
 	t.sessions.attempts[id], s.pending = a, true
 }
 
-func (t *Tracker) connack(row int, h tracefmt.Head, s *session, step *Step) {
+func (t *Tracker) connack(row int, h *tracefmt.Head, s *session, step *Step) {
 	a, asked := t.sessions.attempts[step.Session]
 	asked = asked && !differ(a.peer, t.peerAt(row))
 	if h.Failed() {
@@ -234,7 +234,7 @@ func (t *Tracker) goOffline(s *session, event ID) {
 }
 
 // touch draws what follows from traffic of a session that is not simply online.
-func (t *Tracker) touch(row int, h tracefmt.Head, src *source, s *session, step *Step) {
+func (t *Tracker) touch(row int, h *tracefmt.Head, src *source, s *session, step *Step) {
 	source, peer := t.batch.Source[row], t.peerAt(row)
 	if s.pending {
 		// A broker sends nothing before its CONNACK, but a client need not wait for it.
@@ -262,7 +262,7 @@ func (t *Tracker) touch(row int, h tracefmt.Head, src *source, s *session, step 
 	}
 }
 
-func (t *Tracker) closed(row int, h tracefmt.Head, src *source, s *session, step *Step) {
+func (t *Tracker) closed(row int, h *tracefmt.Head, src *source, s *session, step *Step) {
 	attrs, peer := t.batch.AttrsAt(row), t.peerAt(row)
 	takenOver := attrs.Cause() == tracefmt.CauseTakeover || h.Has(tracefmt.HasReason) && h.Reason == 0x8E
 	if a := t.sessions.attempts[step.Session]; s.pending && !takenOver && !differ(a.peer, peer) && !src.showsConnack() {

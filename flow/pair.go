@@ -7,7 +7,7 @@ import (
 )
 
 // publish starts a flow, or counts a resend of an open one.
-func (t *Tracker) publish(row int, h tracefmt.Head, src *source, s *session, step *Step) {
+func (t *Tracker) publish(row int, h *tracefmt.Head, src *source, s *session, step *Step) {
 	if h.Dir == 0 || h.QoS > 2 {
 		return
 	}
@@ -39,7 +39,7 @@ func (t *Tracker) publish(row int, h tracefmt.Head, src *source, s *session, ste
 
 // unanswerable reports a PUBLISH that nothing can acknowledge: QoS 0, or one
 // that the source does not tie to a client.
-func (t *Tracker) unanswerable(row int, h tracefmt.Head, src *source, step *Step) {
+func (t *Tracker) unanswerable(row int, h *tracefmt.Head, src *source, step *Step) {
 	o := open{topic: t.batch.Topic[row]}
 	t.describe(&o, row, h, h.Dir, step)
 	switch {
@@ -56,7 +56,7 @@ func (t *Tracker) unanswerable(row int, h tracefmt.Head, src *source, step *Step
 
 // meet settles a PUBLISH whose packet id is taken. It reports true for a resend;
 // otherwise the older flow has made way.
-func (t *Tracker) meet(row int, h tracefmt.Head, i slot, s *session, step *Step) bool {
+func (t *Tracker) meet(row int, h *tracefmt.Head, i slot, s *session, step *Step) bool {
 	o := t.at(i)
 	dup := h.Has(tracefmt.Dup) && h.QoS == o.qos
 	switch topic := t.names.Get(t.batch.Topic[row]); {
@@ -75,14 +75,14 @@ func (t *Tracker) meet(row int, h tracefmt.Head, i slot, s *session, step *Step)
 	return false
 }
 
-func (t *Tracker) begin(row int, h tracefmt.Head, dir tracefmt.Direction, s *session, step *Step) (slot, *open) {
+func (t *Tracker) begin(row int, h *tracefmt.Head, dir tracefmt.Direction, s *session, step *Step) (slot, *open) {
 	i, o := t.add(t.batch.Topic[row])
 	t.describe(o, row, h, dir, step)
 	o.offline = s.offlineAt(t.now)
 	return i, o
 }
 
-func (t *Tracker) describe(o *open, row int, h tracefmt.Head, dir tracefmt.Direction, step *Step) {
+func (t *Tracker) describe(o *open, row int, h *tracefmt.Head, dir tracefmt.Direction, step *Step) {
 	o.id, o.progress, o.session, o.mark = t.event, t.event, step.Session, step.Mark
 	o.start, o.last, o.received, o.released = t.now, t.now, tracefmt.NoTime, tracefmt.NoTime
 	o.source, o.pos = t.batch.Source[row], t.batch.Pos[row]
@@ -90,7 +90,7 @@ func (t *Tracker) describe(o *open, row int, h tracefmt.Head, dir tracefmt.Direc
 }
 
 // acknowledge takes a flow one step on.
-func (t *Tracker) acknowledge(row int, h tracefmt.Head, src *source, s *session, step *Step) {
+func (t *Tracker) acknowledge(row int, h *tracefmt.Head, src *source, s *session, step *Step) {
 	if h.Dir == 0 {
 		return
 	}
@@ -123,7 +123,7 @@ func (t *Tracker) acknowledge(row int, h tracefmt.Head, src *source, s *session,
 
 // orphan counts, once, a flow whose PUBLISH is not in the trace. taken is the
 // flow of another QoS that holds the packet id, if any.
-func (t *Tracker) orphan(row int, h tracefmt.Head, dir tracefmt.Direction, taken slot, s *session, step *Step) {
+func (t *Tracker) orphan(row int, h *tracefmt.Head, dir tracefmt.Direction, taken slot, s *session, step *Step) {
 	step.Role = Orphan
 	if taken != 0 && t.at(taken).is(reported|partial) {
 		t.drop(taken, t.at(taken), s)
@@ -148,7 +148,7 @@ func (t *Tracker) orphan(row int, h tracefmt.Head, dir tracefmt.Direction, taken
 	t.advance(i, h, s, step)
 }
 
-func (t *Tracker) advance(i slot, h tracefmt.Head, s *session, step *Step) {
+func (t *Tracker) advance(i slot, h *tracefmt.Head, s *session, step *Step) {
 	o := t.at(i)
 	step.Flow, step.Mark, step.Role = o.id, o.mark, Repeats
 	if o.is(reported) {
@@ -176,7 +176,7 @@ func (t *Tracker) advance(i slot, h tracefmt.Head, s *session, step *Step) {
 	}
 }
 
-func (t *Tracker) record(o *open, h tracefmt.Head, s *session) {
+func (t *Tracker) record(o *open, h *tracefmt.Head, s *session) {
 	if h.Failed() || o.step == tracefmt.Publish {
 		o.reason = h.Reason
 	}
@@ -216,7 +216,7 @@ func (t *Tracker) conclude(i slot, o *open, s *session) {
 }
 
 // inventID numbers a PUBLISH that has no packet id, and queues it for pairing by order.
-func (t *Tracker) inventID(session SessionID, h tracefmt.Head) uint16 {
+func (t *Tracker) inventID(session SessionID, h *tracefmt.Head) uint16 {
 	counter := keyOf(session, h.Dir, 0)
 	if t.queues[counter] == nil {
 		t.queues[counter] = []uint16{0}
@@ -231,7 +231,7 @@ func (t *Tracker) inventID(session SessionID, h tracefmt.Head) uint16 {
 
 // oldestAwaiting returns the invented id of the oldest flow that h can answer,
 // or 0. A step that the source does not show is passed over.
-func (t *Tracker) oldestAwaiting(session SessionID, dir tracefmt.Direction, h tracefmt.Head, src *source) uint16 {
+func (t *Tracker) oldestAwaiting(session SessionID, dir tracefmt.Direction, h *tracefmt.Head, src *source) uint16 {
 	for step := h.Type; ; step-- {
 		queue := keyOf(session, dir, uint16(step))
 		if ids := t.queues[queue]; len(ids) > 0 {

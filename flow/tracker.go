@@ -36,6 +36,7 @@ type Tracker struct {
 
 	batch *tracefmt.Batch
 	steps []Step
+	head  tracefmt.Head
 	event ID // the current event's number
 	now   tracefmt.Time
 }
@@ -86,34 +87,46 @@ func (t *Tracker) Track(b *tracefmt.Batch, marks []Mark) []Step {
 	}
 	t.batch, t.names = b, b.Names
 	t.steps = slices.Grow(t.steps[:0], b.Len())[:b.Len()]
-	known := t.sessions.memo.For(&b.Names)
-	for i, h := range b.Head {
+	t.identify(b, marks)
+	for i := range b.Head {
+		// Pairing completes its own copy of the head.
+		t.head = b.Head[i]
+		h := &t.head
 		src := &t.sources[b.Source[i]]
 		t.event++
 		t.now = b.Time[i]
 		if !src.seen.Has(h.Type, h.Dir) {
 			t.firstOfType(src, h)
 		}
-		id := known[b.Client[i]]
-		if id == 0 || t.sessions.all[id].cluster != src.cluster.id {
-			id = t.sessions.lookup(b.Names.Get(b.Client[i]), src.cluster.id)
-			known[b.Client[i]] = id
+		if len(t.lingering) > 0 && t.lingering[0].until < t.now {
+			t.expireLingering()
 		}
-		step := &t.steps[i]
-		*step = Step{Session: id}
-		if marks != nil {
-			step.Mark = marks[i]
-		}
-		t.apply(i, h, src, step)
+		t.apply(i, h, src, &t.steps[i])
 	}
-	t.expireLingering()
 	if !b.Names.Stable() {
 		t.keepTopics()
 	}
 	return t.steps
 }
 
-func (t *Tracker) apply(row int, h tracefmt.Head, src *source, step *Step) {
+// identify finds each row's session. As a loop of its own, it lets the processor
+// fetch many sessions at once, which the pairing then finds in the cache.
+func (t *Tracker) identify(b *tracefmt.Batch, marks []Mark) {
+	known := t.sessions.memo.For(&b.Names)
+	for i, client := range b.Client {
+		id, cluster := known[client], t.sources[b.Source[i]].cluster.id
+		if id == 0 || t.sessions.all[id].cluster != cluster {
+			id = t.sessions.lookup(b.Names.Get(client), cluster)
+			known[client] = id
+		}
+		t.steps[i] = Step{Session: id}
+	}
+	for i, mark := range marks {
+		t.steps[i].Mark = mark
+	}
+}
+
+func (t *Tracker) apply(row int, h *tracefmt.Head, src *source, step *Step) {
 	s := &t.sessions.all[step.Session]
 	if !traffic.Has(h.Type, h.Dir) {
 		t.connectionEvent(row, h, src, s, step)
@@ -154,7 +167,7 @@ func (t *Tracker) declare(sources []tracefmt.Source) {
 }
 
 // firstOfType gives their verdict to the flows that waited for h's type to occur.
-func (t *Tracker) firstOfType(src *source, h tracefmt.Head) {
+func (t *Tracker) firstOfType(src *source, h *tracefmt.Head) {
 	src.seen = src.seen.With(h.Type, h.Dir)
 	if h.Type == tracefmt.Connect || h.Type == tracefmt.Connack {
 		src.cluster.connects = true

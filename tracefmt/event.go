@@ -82,14 +82,14 @@ type Head struct {
 }
 
 // Has reports whether all of f are set.
-func (h Head) Has(f Flags) bool { return h.Flags&f == f }
+func (h *Head) Has(f Flags) bool { return h.Flags&f == f }
 
 // HasQoS reports whether QoS is known. Only a PUBLISH is known to have a QoS of 0.
-func (h Head) HasQoS() bool { return h.Type == Publish || h.QoS != 0 }
+func (h *Head) HasQoS() bool { return h.Type == Publish || h.QoS != 0 }
 
 // Failed reports whether the event has a reason code that means failure.
 // An MQTT 3 CONNACK fails with any code but zero.
-func (h Head) Failed() bool {
+func (h *Head) Failed() bool {
 	return h.Has(HasReason) && (h.Reason >= 0x80 || h.Type == Connack && h.Reason != 0)
 }
 
