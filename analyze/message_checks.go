@@ -146,7 +146,7 @@ func judgeGaps(f *messageFaults, g *groupFaults, r *Report) {
 	noStart, noResult, noSend := f.inner(g.noStart), f.inner(g.noResult), f.inner(g.noSend)
 	// Damage is reported on its own, and a filter that was declared is no gap.
 	whole := f.span.Unread == 0 && !f.selected
-	if g.paired+int64(len(g.noStart)) == 0 && !f.hidden.Has(tracefmt.Result, tracefmt.In) {
+	if g.paired == 0 && len(g.noStart.periods) == 0 && !f.hidden.Has(tracefmt.Result, tracefmt.In) {
 		g.report(r, noResult, Finding{
 			Kind: KindTraceGap, Cause: "no-results", Severity: severeIf(whole && noResult.Count >= hungSample, SeverityWarning), Certainty: Proved,
 			Title: "A group's results are never traced", Advice: "Its outcomes are unknown, not lost. Some clients write no SubAfter in pop mode.", Unit: "attempt",

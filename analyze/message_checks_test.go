@@ -119,7 +119,7 @@ func TestFaultsOfJCQ(t *testing.T) {
 func TestUnsentResultIsNoHang(t *testing.T) {
 	// One attempt stays open while a host goes on for three more seconds.
 	for host, want := range map[string]int{"open": 1, "other": 0} {
-		text := "SubBefore|1000||g|q|m|0||open$"
+		text := "\nSubBefore|1000||g|q|m|0||open$"
 		for i := range 30 {
 			text += fmt.Sprintf("SubBefore|%d||g|q%d|m%[2]d|0||%s$SubAfter|q%[2]d|m%[2]d|5|true||0$", 1100+100*i, i, host)
 		}

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/flow"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -70,55 +69,6 @@ func (g *groupFaults) consumer(host string) *consumer {
 		g.consumers[strings.Clone(host)] = c
 	}
 	return c
-}
-
-// sightings is occurrences with the id of the earliest message among them.
-type sightings struct {
-	Occurrences
-	id string
-}
-
-func (s *sightings) add(m *flow.Message, e *tracefmt.Event) { s.addAt(m, e, e.Time) }
-
-func (s *sightings) addAt(m *flow.Message, e *tracefmt.Event, t tracefmt.Time) {
-	one := sightings{id: m.ID}
-	one.Add(t, Place{e.Source, e.Pos})
-	s.merge(&one)
-}
-
-// merge keeps the earlier one's places first, so that the evidence is of the message named.
-func (s *sightings) merge(other *sightings) {
-	if other.Count > 0 && (s.Count == 0 || other.First < s.First) {
-		later := s.Occurrences
-		*s = sightings{other.Occurrences, strings.Clone(other.id)}
-		s.Merge(&later)
-		return
-	}
-	s.Merge(&other.Occurrences)
-}
-
-// history is sightings by the second, which bounds their memory by the trace's span.
-type history map[int64]*sightings
-
-func (h *history) add(m *flow.Message, e *tracefmt.Event, t tracefmt.Time) {
-	if *h == nil {
-		*h = history{}
-	}
-	second := int64(t) / int64(time.Second)
-	if (*h)[second] == nil {
-		(*h)[second] = new(sightings)
-	}
-	(*h)[second].addAt(m, e, t)
-}
-
-// between joins the seconds whose sightings all lie from from to until.
-func (h history) between(from, until tracefmt.Time) (all sightings) {
-	for _, second := range slices.Sorted(maps.Keys(h)) {
-		if s := h[second]; s.First >= from && s.Last <= until {
-			all.merge(s)
-		}
-	}
-	return all
 }
 
 func shareMessageFaults(s *Shared) *messageFaults {
@@ -297,25 +247,10 @@ func (g *groupFaults) report(r *Report, s sightings, f Finding, text string, arg
 	s.report(r, f)
 }
 
-func (s sightings) report(r *Report, f Finding) {
-	f.Occurrences, f.Unit = s.Occurrences, cmp.Or(f.Unit, "message")
-	f.Text += " The first is " + s.id + "."
-	f.Packets = filter.Spec{Include: filter.Criteria{IDs: []string{s.id}}}
-	r.Add(f)
-}
-
 // severeIf returns s, or SeverityInfo where the trace allows a harmless reading.
 func severeIf(holds bool, s Severity) Severity {
 	if holds {
 		return s
 	}
 	return SeverityInfo
-}
-
-// String counts the messages in words.
-func (s sightings) String() string {
-	if s.Count == 1 {
-		return "1 message"
-	}
-	return fmt.Sprint(s.Count, " messages")
 }

@@ -215,7 +215,7 @@ func (b *messageBuilder) undelivered() MessageStatus {
 func (b *messageBuilder) absent(src *records.Message) {
 	m := &b.m
 	topic := b.survey.topics[m.Topic]
-	if topic == nil || hasVerdict(src) {
+	if topic == nil || len(topic.takers) > maxTakers || hasVerdict(src) {
 		return
 	}
 	present := len(m.Groups)

@@ -11,6 +11,10 @@ import (
 // them as data, and no group subscribes by listing them.
 const maxTags = 1024
 
+// maxTakers is how many groups of one topic are expected to take all of it. So
+// many are made for a single run each, and every message would list them all.
+const maxTakers = 1000
+
 // survey is what the whole trace says about its groups. No record tells who
 // subscribes to what, so that is learned from what each group was seen to take.
 type survey struct {

@@ -1,6 +1,7 @@
 package spill
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -19,7 +20,7 @@ const (
 // maxPageBytes, which is some hundred thousand records of one message.
 const (
 	pageBytes    = 128 << 10
-	maxPageBytes = 16 << 20
+	maxPageBytes = 64 << 20
 )
 
 // Cursor reads a Sorter's events in order. What it returns is valid until its next call.
@@ -135,7 +136,7 @@ func (c *Cursor) sink(i int) {
 
 func (c *Cursor) advance(r *reader) bool {
 	err := r.next()
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		c.err = fmt.Errorf("reading sorted events back: %w", err)
 	}
 	return err == nil

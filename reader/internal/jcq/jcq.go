@@ -104,6 +104,9 @@ func (t *trace) read(raw json.RawMessage) error {
 			return fmt.Errorf("JCQ answered with error %d: %s", e.Code, jsondoc.Sentence(e.Status+" "+e.Message))
 		}
 		if sent := resp.ProduceInfo != nil && *resp.ProduceInfo != (produceInfo{}); sent || len(resp.ConsumeInfoList) > 0 {
+			if sent && resp.ProduceInfo.TimeStamp > 1e9 && resp.ProduceInfo.TimeStamp < 1e10 {
+				return fmt.Errorf("%w response: its timeStamp is in seconds, and JCQ writes milliseconds", tracefmt.ErrCorrupt)
+			}
 			if sent {
 				t.send(resp.ProduceInfo)
 			}

@@ -71,6 +71,14 @@ func TestResponsesStayApart(t *testing.T) {
 	}
 }
 
+func TestNothingIsPassedOverSilently(t *testing.T) {
+	line := strings.Join(strings.Fields(info), "")
+	got, problems := read(t, line+","+line+"\nINFO got "+line+"\n"+strings.Replace(line, "1.0E3", "1741943700", 1), source.Options{})
+	if len(got) != 14 || len(problems) != 2 || problems[0].At != 2 || !strings.Contains(problems[1].Error(), "in seconds") {
+		t.Errorf("got %d events and %v", len(got), problems)
+	}
+}
+
 func TestErrorIsNotAnEmptyTrace(t *testing.T) {
 	_, problems := read(t, `{"requestId":"r","error":{"code":403,"status":"FORBIDDEN","message":"no access"}}`, source.Options{})
 	if len(problems) != 1 || problems[0].Notice || !strings.Contains(problems[0].Error(), `403: "FORBIDDEN no access"`) {

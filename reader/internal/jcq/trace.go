@@ -10,7 +10,7 @@ import (
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-// The schema's times are general numbers, so they may come as 1.7419437E12.
+// Numbers may come as 1.7419437E12 or 2.0, by the SDK that wrote them out.
 type produceInfo struct {
 	Address, MessageSendStatus string
 	TimeStamp, DelayTime       float64
@@ -19,7 +19,7 @@ type produceInfo struct {
 
 type consumeInfo struct {
 	ConsumerGroupID, MessageConsumeStatus string
-	SuccessTimes, FailedTimes             *int64
+	SuccessTimes, FailedTimes             *float64
 	ConsumerInfoDetailList                []attempt
 }
 
@@ -27,7 +27,7 @@ type attempt struct {
 	ConsumerIP, ConsumerStatus string
 	TimeStamp                  float64
 	CostTime                   *float64
-	ConsumeTimes               int64
+	ConsumeTimes               float64
 }
 
 var (
@@ -109,16 +109,16 @@ func (t *trace) group(g consumeInfo) {
 	last := millis(t.sent)
 	for i, a := range attempts {
 		// The schema does not say whether attempts count from 0 or from 1.
-		retry := max(int64(i), a.ConsumeTimes-min(1, max(0, attempts[0].ConsumeTimes)))
+		retry := max(int64(i), int64(a.ConsumeTimes-min(1, max(0, attempts[0].ConsumeTimes))))
 		last = max(last, t.attempt(g.ConsumerGroupID, a, retry))
 	}
 	e := t.event(tracefmt.Verdict, last, "", g.ConsumerGroupID)
 	addStatus(e, groupCodes, g.MessageConsumeStatus)
 	if g.SuccessTimes != nil {
-		e.Attrs = e.Attrs.AddNum(tracefmt.KeySuccesses, *g.SuccessTimes)
+		e.Attrs = e.Attrs.AddNum(tracefmt.KeySuccesses, int64(*g.SuccessTimes))
 	}
 	if g.FailedTimes != nil {
-		e.Attrs = e.Attrs.AddNum(tracefmt.KeyFailures, *g.FailedTimes)
+		e.Attrs = e.Attrs.AddNum(tracefmt.KeyFailures, int64(*g.FailedTimes))
 	}
 	t.out.Add(e)
 }

@@ -5,6 +5,7 @@ package jsondoc
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -27,7 +28,9 @@ type Doc struct {
 	Above []byte
 }
 
-var start = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^[ \t\r]*(\{\s*["}]|\[\s*\{)`) })
+var start = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^[ \t\r,]*(\{\s*["}]|\[\s*\{)`) })
+
+var errEmbedded = errors.New("JSON that follows other text on its line was not read; start each answer on a new line")
 
 // HasKeys reports whether head holds JSON with all the keys.
 func HasKeys(head []byte, keys ...string) bool {
@@ -54,8 +57,14 @@ func All(f *source.File, out *source.Sink) iter.Seq[Doc] {
 			line += int64(bytes.Count(part, []byte("\n")))
 			return part
 		}
+		pass := func(n int) []byte {
+			if before, _, found := bytes.Cut(text[:n], []byte(`{"`)); found {
+				out.Problem(f, line+int64(bytes.Count(before, []byte("\n"))), errEmbedded)
+			}
+			return take(n)
+		}
 		for at := start().FindSubmatchIndex(text); at != nil; at = start().FindSubmatchIndex(text) {
-			doc := Doc{Above: take(at[2])}
+			doc := Doc{Above: pass(at[2])}
 			doc.Line = line
 			if err := json.NewDecoder(bytes.NewReader(text)).Decode(&doc.JSON); err != nil {
 				out.Problem(f, line, fmt.Errorf("%w JSON: %w", tracefmt.ErrCorrupt, err))
@@ -67,7 +76,7 @@ func All(f *source.File, out *source.Sink) iter.Seq[Doc] {
 				return
 			}
 		}
-		if take(len(text)); err != nil {
+		if pass(len(text)); err != nil {
 			out.Problem(f, line, err)
 		}
 	}

@@ -283,7 +283,7 @@ func TestZeroTailIsNotReadToItsEnd(t *testing.T) {
 func TestDump(t *testing.T) {
 	const header = "minOffset=0, queueId=7]MSGID: x MessageExt [queueId=1, queueOffset=2, bornHost=/2001:db8:0:0:0:0:0:21:40112, " +
 		"storeTimestamp=5000, storeHost=/192.0.2.1:10911, commitLogOffset=196, reconsumeTimes=3, toString()="
-	list := strings.ReplaceAll(fmt.Sprint(body("Recall|1000||g|t|m|true$")), " ", ", ")
+	list := strings.ReplaceAll(fmt.Sprintf("%d", body("Recall|1000||g|t|m|true$")), " ", ", ")
 	text := header + "Message{topic='%DLQ%g', flag=0, properties={UNIQ_KEY=m, RETRY_TOPIC=t}, body=[-1, 10], transactionId='null'}] BODY: ?\nmore\n" +
 		"DEBUG Message{topic='mine', flag=0, properties={}, body=" + list + ", transactionId='null'}\n" +
 		header + "Message{topic='mine', flag=0, properties={}, body=[80, 11\n"
@@ -305,6 +305,9 @@ func TestTable(t *testing.T) {
 	check(t, read(t, load(t, "edge/queryMsgTraceById-old-consumer.txt"), source.Options{}), 0,
 		"RESULT 0 192.0.2.11,,, message_id=file0 status=success cost_ns=7000000")
 
+	if got := read(t, bytes.ReplaceAll(answer, []byte(" "), []byte("\u00a0")), source.Options{}); len(got.Events) != 4 || got.Problems != nil {
+		t.Errorf("pasted with no-break spaces: got %d events and %v", len(got.Events), got.Problems)
+	}
 	var ids []string
 	for _, e := range read(t, slices.Concat(answer, answer, []byte("$ mqadmin queryMsgTraceById -n x -i ABC\n"), answer), source.Options{}).Events {
 		ids = append(ids, e.Attrs.MessageID())

@@ -55,16 +55,13 @@ func (t *table) parse(c *source.Chunk) {
 		c.Describe(func(s *tracefmt.Source) { s.Zone = t.opts.Zone.String() })
 	}
 	for line, ok := c.Next(); ok; line, ok = c.Next() {
-		line = strings.TrimSpace(line)
-		switch word, _, _ := strings.Cut(strings.ReplaceAll(line, "\t", " "), " "); word {
-		case "Pub", "Sub":
+		line = strings.Join(strings.Fields(line), " ")
+		if strings.HasPrefix(line, "Pub ") || strings.HasPrefix(line, "Sub ") || strings.Contains(line, "ms success") || strings.Contains(line, "ms failed") {
 			if err := t.row(c, line); err != nil {
 				c.Unread(err)
 			}
-		default:
-			if m := tableCommand().FindStringSubmatch(line); m != nil {
-				t.id, t.command = "", strings.Clone(m[1])
-			}
+		} else if m := tableCommand().FindStringSubmatch(line); m != nil {
+			t.id, t.command = "", strings.Clone(m[1])
 		}
 	}
 }
