@@ -49,9 +49,15 @@ var deliveries = sync.Pool{New: func() any { return new(delivery) }}
 
 func newDelivery(info Info) *delivery {
 	d := deliveries.Get().(*delivery)
-	d.batch.Reset()
-	d.info, d.problems, d.err = info, nil, nil
+	d.info = info
 	return d
+}
+
+// release lets go of the name table, which is large, and keeps the rest for reuse.
+func (d *delivery) release() {
+	d.batch.Reset()
+	d.problems, d.err = nil, nil
+	deliveries.Put(d)
 }
 
 // decode fills the batch from a block frame, or with a gap if the frame is malformed.
@@ -123,7 +129,7 @@ func (s *aheadStream) Next() (*Batch, error) {
 	}
 	for s.err == nil {
 		if s.current != nil {
-			deliveries.Put(s.current)
+			s.current.release()
 		}
 		d := <-s.queue
 		d.ready.Wait()

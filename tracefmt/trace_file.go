@@ -123,7 +123,7 @@ func (f *File) Blocks() []Block {
 func (f *File) ReadBlock(i int, b *Batch) error {
 	part, entry := f.blocks[i].part, f.blocks[i].entry
 	d := newDelivery(Info{Sources: f.info.Sources[:part.base+len(part.info.Sources)]})
-	defer deliveries.Put(d)
+	defer d.release()
 
 	f.mu.Lock()
 	c := &f.cursor
