@@ -78,11 +78,12 @@ type Bundle struct {
 }
 
 type bundleNode struct {
-	name    string
-	sources []tracefmt.SourceID // the stream's ids, by the node's own
-	writer  *tracefmt.Writer
-	file    spooled
-	rows    []int32 // of the current batch
+	name      string
+	sources   []tracefmt.SourceID // the stream's ids, by the node's own
+	writer    *tracefmt.Writer
+	file      spooled
+	rows      []int32 // of the current batch
+	unflushed int
 }
 
 type bundleSource struct {
@@ -127,16 +128,34 @@ func (b *Bundle) Write(batch *tracefmt.Batch) error {
 		}
 	}
 	for _, n := range b.busy {
-		gatherRows(&b.part, batch, n.rows)
-		for i, source := range b.part.Source {
-			b.part.Source[i] = b.sources[source].id
-		}
-		b.part.Sources, n.rows = n.pick(sources), n.rows[:0]
-		if err := n.writer.Write(&b.part); err != nil {
+		if err := b.writeRows(n, batch); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// The nodes share about this many events of memory, so with many their blocks are shorter.
+const (
+	sharedRows    = 1 << 18
+	shortestBlock = 1 << 10
+)
+
+func (b *Bundle) writeRows(n *bundleNode, batch *tracefmt.Batch) (err error) {
+	share := max(shortestBlock, sharedRows/len(b.nodes))
+	for rows := n.rows; len(rows) > 0 && err == nil; rows = rows[b.part.Len():] {
+		gatherRows(&b.part, batch, rows[:min(len(rows), max(1, share-n.unflushed))])
+		for i, source := range b.part.Source {
+			b.part.Source[i] = b.sources[source].id
+		}
+		b.part.Sources = n.pick(b.info.Sources)
+		err = n.writer.Write(&b.part)
+		if n.unflushed += b.part.Len(); n.unflushed >= share && err == nil {
+			n.unflushed, err = 0, n.writer.Flush()
+		}
+	}
+	n.rows = n.rows[:0]
+	return err
 }
 
 // gatherRows makes dst a view of some rows of src, whose Data and Names it borrows.

@@ -18,8 +18,8 @@ import (
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-func everything(name string) Definition {
-	return Definition{Name: name, Clients: []string{".*"}, Types: PacketTypes()}
+func everything() Definition {
+	return Definition{Name: "abc", Clients: []string{".*"}, Types: PacketTypes()}
 }
 
 func ping(client string, n int) *tracefmt.Event {
@@ -44,7 +44,7 @@ func wantState(t *testing.T, f *Folder, state tracefmt.State) Entry {
 
 func TestRecorderLife(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f, d := NewFolder(filepath.Join(t.TempDir(), "new")), everything("abc")
+		f, d := NewFolder(filepath.Join(t.TempDir(), "new")), everything()
 		d.Start, d.End, d.Clients = time.Now().Add(time.Second), time.Now().Add(3*time.Second), []string{"a"}
 		r, err := f.Start(d, tracefmt.Source{Node: "n1"})
 		check(t, err)
@@ -55,7 +55,7 @@ func TestRecorderLife(t *testing.T) {
 			if wantState(t, f, state); r.State() != state {
 				t.Errorf("state %s, want %s", r.State(), state)
 			}
-			if _, err := NewFolder(f.dir).Start(everything("abc"), tracefmt.Source{}); !errors.Is(err, fs.ErrExist) {
+			if _, err := NewFolder(f.dir).Start(everything(), tracefmt.Source{}); !errors.Is(err, fs.ErrExist) {
 				t.Errorf("the name was given twice while %s: %v", state, err)
 			}
 			time.Sleep(2 * time.Second)
@@ -81,7 +81,7 @@ func TestStopAndDeleteFromElsewhere(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		check(t, os.WriteFile(filepath.Join(dir, "foreign.trace"), []byte("a broker's own text"), 0o600))
-		r, err := NewFolder(dir).Start(everything("abc"), tracefmt.Source{})
+		r, err := NewFolder(dir).Start(everything(), tracefmt.Source{})
 		check(t, err)
 		other := NewFolder(dir)
 		check(t, other.Stop(t.Context(), "abc"))
@@ -89,7 +89,7 @@ func TestStopAndDeleteFromElsewhere(t *testing.T) {
 			t.Errorf("stopped as %+v", e)
 		}
 		check(t, other.Delete(t.Context(), "abc"))
-		_, err = NewFolder(dir).Start(everything("abc"), tracefmt.Source{})
+		_, err = NewFolder(dir).Start(everything(), tracefmt.Source{})
 		check(t, err)
 		check(t, other.Delete(t.Context(), "abc"))
 		for name, want := range map[string]error{"abc": fs.ErrNotExist, "foreign": fs.ErrNotExist, "../abc": ErrInvalid} {
@@ -118,7 +118,7 @@ func (f faultyFile) Write(p []byte) (int, error) {
 
 func startFaulty(t *testing.T, before func() error) (*Folder, *Recorder) {
 	f := NewFolder(t.TempDir())
-	r, err := newRecorder(everything("abc"), tracefmt.Source{})
+	r, err := newRecorder(everything(), tracefmt.Source{})
 	check(t, err)
 	file, err := createPartial(f.path("abc", ""))
 	check(t, err)
@@ -176,7 +176,7 @@ func TestOverloadIsCounted(t *testing.T) {
 
 func TestConcurrentOrder(t *testing.T) {
 	f := NewFolder(t.TempDir())
-	r, err := f.Start(everything("abc"), tracefmt.Source{})
+	r, err := f.Start(everything(), tracefmt.Source{})
 	check(t, err)
 	const each = 10_000
 	var wg sync.WaitGroup
@@ -209,7 +209,7 @@ func TestMain(m *testing.M) {
 	if dir == "" {
 		os.Exit(m.Run())
 	}
-	r, err := NewFolder(dir).Start(everything("abc"), tracefmt.Source{Node: "n1"})
+	r, err := NewFolder(dir).Start(everything(), tracefmt.Source{Node: "n1"})
 	for i := 0; err == nil; i++ {
 		r.Record(ping("a", i))
 		_, err = fmt.Println(i)

@@ -10,4 +10,8 @@
 // [Source] values say what the evidence can show at all.
 //
 // Every output format is a [Sink], and [Copy] connects a stream to one.
+//
+// The binary .trace format is written by [NewWriter]. [NewDecoder] reads it from
+// a pipe, and [OpenFile] through its index. Both check every byte that they
+// read, and go on after damage.
 package tracefmt
