@@ -1,11 +1,14 @@
 package analyze
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/msgtrace/msgtrace/filter"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -94,6 +97,22 @@ type Finding struct {
 	Evidence []string
 	// Packets selects the events that show the trouble.
 	Packets filter.Spec
+}
+
+// Amount spells Count with its Unit, as "3 flows".
+func (f *Finding) Amount() string { return spell.Plural(f.Count, cmp.Or(f.Unit, "time")) }
+
+// HowOften is Amount with the span of time, for a clock of the given tick.
+func (f *Finding) HowOften(tick time.Duration) string {
+	if !f.First.Known() {
+		return f.Amount()
+	}
+	tick = max(tick, time.Millisecond)
+	from, to := spell.Time(f.First, tick), spell.Time(f.Last, tick)
+	if from == to {
+		return f.Amount() + " at " + from + " UTC"
+	}
+	return f.Amount() + " from " + from + " to " + strings.TrimPrefix(to, from[:len(time.DateOnly)+1]) + " UTC"
 }
 
 // Place is where a source holds an event.

@@ -88,32 +88,12 @@ func (c *call) showFinding(s *render.Screen, f *analyze.Finding, tick time.Durat
 	if f.Affected > 1 {
 		field("who", spell.Some(f.Clients, 8, f.Affected))
 	}
-	field("when", howOften(f, tick))
+	field("when", f.HowOften(tick))
 	field("rule", f.Statement)
 	field("evidence", strings.Join(f.Evidence, "; "))
 	field("next", f.Advice)
 	words := []string{"tracecat", f.Packets.String(), c.inputs.Repeat(c.args)}
 	s.Line(label("see"), render.Accent.Of(strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), " ")))
-}
-
-func howOften(f *analyze.Finding, tick time.Duration) string {
-	count := render.Plural(f.Count, unitOf(f))
-	if !f.First.Known() {
-		return count
-	}
-	tick = max(tick, time.Millisecond)
-	from, to := render.Time(f.First, tick), render.Time(f.Last, tick)
-	if from == to {
-		return count + " at " + from + " UTC"
-	}
-	return count + " from " + from + " to " + strings.TrimPrefix(to, from[:len(time.DateOnly)+1]) + " UTC"
-}
-
-func unitOf(f *analyze.Finding) string {
-	if f.Unit == "" {
-		return "time"
-	}
-	return f.Unit
 }
 
 // showSkipped lists the checks that could not run, those with the same reason together.
@@ -146,7 +126,7 @@ func (c *call) showTopFindings(s *render.Screen, d *analyze.Diagnosis) {
 	}
 	s.Heading("Findings", counts...)
 	for _, f := range first(d.Findings, min(shownFindings, d.Count(analyze.SeverityWarning))) {
-		words := f.Title + ": " + render.Plural(f.Count, unitOf(&f))
+		words := f.Title + ": " + f.Amount()
 		if f.Affected > 0 {
 			words += ", " + spell.Some(f.Clients, 1, f.Affected)
 		}
