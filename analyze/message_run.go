@@ -51,6 +51,8 @@ func EachMessage(events tracefmt.Stream, opts Options) iter.Seq2[*flow.Message, 
 type anyRecordOrder interface{ anyRecordOrder() }
 
 func (*Overview) anyRecordOrder() {}
+func (*Timeline) anyRecordOrder() {}
+func (*Topics) anyRecordOrder()   {}
 
 // messageRun is the part of a Run that follows messages.
 type messageRun struct {

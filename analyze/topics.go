@@ -88,6 +88,10 @@ func (s *Topics) Flow(f *flow.Flow, selected bool) {
 // End implements Observer.
 func (s *Topics) End(info tracefmt.Info) { s.tick = Resolution(info) }
 
+// Crowded reports whether the topics are so many that they are likely to be made
+// up for each message, and so to keep growing with the trace.
+func (s *Topics) Crowded() bool { return s.names.Full() }
+
 // Rows returns the topics, the busiest first.
 func (s *Topics) Rows() []*Topic {
 	var rows []*Topic

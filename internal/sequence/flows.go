@@ -81,13 +81,19 @@ func (r *Recorder) Events(v *analyze.View) {
 	r.sources = v.Sources
 	for row, step := range v.Steps {
 		r.events++
+		r.event(v, row, step)
+	}
+}
+
+func (r *Recorder) event(v *analyze.View, row int, step flow.Step) {
+	if step.Flow != 0 {
 		if rec := r.flows[step.Flow]; rec != nil {
 			r.packet(rec, v, row, step)
-		} else if step.Flow == 0 && connection.Has(v.Head[row].Type, v.Head[row].Dir) {
-			for _, rec := range r.open[step.Session] {
-				if rec.context++; rec.context <= maxContext {
-					rec.keep(v, row, r.events, true)
-				}
+		}
+	} else if connection.Has(v.Head[row].Type, v.Head[row].Dir) {
+		for _, rec := range r.open[step.Session] {
+			if rec.context++; rec.context <= maxContext {
+				rec.keep(v, row, r.events, true)
 			}
 		}
 	}
@@ -99,9 +105,16 @@ func (r *Recorder) packet(rec *record, v *analyze.View, row int, step flow.Step)
 	}
 	switch h := v.Head[row]; {
 	case step.Role == flow.Ends:
-		r.open[step.Session] = slices.DeleteFunc(r.open[step.Session], func(o *record) bool { return o == rec })
+		r.close(step.Session, rec)
 	case rec.packets == 1 && h.Type == tracefmt.Publish && h.QoS > 0 && step.Session != 0:
 		r.open[step.Session] = append(r.open[step.Session], rec)
+	}
+}
+
+// close ends a flow's interest in its connection.
+func (r *Recorder) close(session flow.SessionID, rec *record) {
+	if r.open[session] = slices.DeleteFunc(r.open[session], func(o *record) bool { return o == rec }); len(r.open[session]) == 0 {
+		delete(r.open, session)
 	}
 }
 
