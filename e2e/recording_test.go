@@ -85,12 +85,19 @@ func TestDeclaredRecording(t *testing.T) {
 }
 
 func TestRecordingEndsOpenPipe(t *testing.T) {
-	pipe, feed := io.Pipe()
-	defer feed.Close()
-	go io.WriteString(feed, publishLine("09:00:00", 1)+publishLine("09:01:00", 2)) //nolint:errcheck // the output shows what arrived
-	out := invoke(t, cli.Done, pipe, "tracecat", "--recording", definitionFile(t, ".*", `"endAt": "2024-03-05T09:00:30Z",`))
-	if strings.Count(string(out), "PUBLISH") != 1 {
-		t.Errorf("got %s", out)
+	text := publishLine("09:00:00", 1) + publishLine("09:01:00", 2)
+	trace := invoke(t, cli.Done, strings.NewReader(text), "tracecat", "-f", "trace")
+	for name, input := range map[string]string{"text": text, "unfinished trace": string(trace[:len(trace)-1])} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			pipe, feed := io.Pipe()
+			defer feed.Close()
+			go io.WriteString(feed, input) //nolint:errcheck // the output shows what arrived
+			out := invoke(t, cli.Done, pipe, "tracecat", "--recording", definitionFile(t, ".*", `"endAt": "2024-03-05T09:00:30Z",`))
+			if strings.Count(string(out), "PUBLISH") != 1 {
+				t.Errorf("got %s", out)
+			}
+		})
 	}
 }
 

@@ -14,6 +14,9 @@ import (
 // by time, so one that cannot seek is spilled, unless the user is following it.
 func (w *walker) trace(it item) error {
 	opts := tracefmt.DecodeOptions{Name: it.name, Report: w.report}
+	if it.pipe != nil {
+		opts.Report = w.reportUnlessStopped
+	}
 	var err error
 	if it.pipe != nil && w.opts.Follow {
 		var start content
@@ -36,6 +39,18 @@ func (w *walker) trace(it item) error {
 	}
 	w.addTrace(it, f.Streams()...)
 	return nil
+}
+
+// reportUnlessStopped passes over the missing end of a pipe that the user has stopped reading.
+func (s *session) reportUnlessStopped(p *tracefmt.Problem) {
+	select {
+	case <-s.opts.Stop:
+		if errors.Is(p, io.ErrUnexpectedEOF) {
+			return
+		}
+	default:
+	}
+	s.report(p)
 }
 
 func (w *walker) addTrace(it item, parts ...tracefmt.Stream) {
