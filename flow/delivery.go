@@ -1,0 +1,165 @@
+package flow
+
+import (
+	"slices"
+	"time"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Delivery is one message for one subscriber: a copy that the broker sent, or
+// the reason why it sent none. Its strings stay valid.
+type Delivery struct {
+	Topic string
+	// From is the inbound PUBLISH. Its Flow is 0 if the trace does not show one.
+	From Hop
+	// To is the outbound PUBLISH. If Reason is set, its Flow is 0 and it names only
+	// the subscriber, if there is one.
+	To Hop
+	// Filter is the subscription that called for the copy, or nearly did, if the
+	// trace shows it. That of a shared subscription begins with its group.
+	Filter string
+
+	Link   Link
+	Reason Reason
+	Via    Via
+	Repeat Repeat
+	// Stated means that the broker itself gave the Reason.
+	Stated bool
+	// Backlog means that the message was queued while the subscriber was away, or
+	// behind such messages. Its wait says nothing about the subscriber's speed.
+	Backlog bool
+	// Overtaken means that the subscriber already had a later message of the same
+	// publisher, topic and QoS.
+	Overtaken bool
+	// Depth is how many flows to the subscriber were open after this copy.
+	Depth uint16
+}
+
+// Hop is a PUBLISH on its way to the broker, or from it.
+type Hop struct {
+	Flow    ID
+	Client  string
+	Time    tracefmt.Time
+	Pos     tracefmt.Pos
+	Session SessionID
+	Source  tracefmt.SourceID
+	QoS     uint8
+	Mark    Mark
+}
+
+// Wait returns how long the broker held a live message. It is negative only if
+// clocks disagree.
+func (d *Delivery) Wait() (time.Duration, bool) {
+	if d.Link == Unlinked || d.Via != Live {
+		return 0, false
+	}
+	return d.To.Time.Since(d.From.Time)
+}
+
+// Link says how surely a copy belongs to its inbound PUBLISH. MQTT has no
+// message id that crosses the broker.
+type Link uint8
+
+// The links.
+const (
+	Unlinked  Link = iota // no copy, or no origin in the trace
+	Exact                 // no other recent message on the topic has this payload
+	Inferred              // topic, size, QoS and order leave one message
+	Ambiguous             // several messages fit, and this is the likeliest
+)
+
+// String returns the link's name as commands print it.
+func (l Link) String() string { return [...]string{"", "exact", "inferred", "ambiguous"}[l] }
+
+// Via says what made the broker send a copy.
+type Via uint8
+
+// The ways.
+const (
+	Live     Via = iota // a PUBLISH that it forwarded, at once or from a queue
+	Retained            // a message that it had stored for new subscriptions
+	Will                // the end of From.Client's connection
+)
+
+// String returns "live", "retained" or "will".
+func (v Via) String() string { return [...]string{"live", "retained", "will"}[v] }
+
+// Repeat says why a subscriber was sent a message that it already had.
+type Repeat uint8
+
+// The repeats.
+const (
+	First       Repeat = iota
+	Resent             // the broker repeated an unanswered PUBLISH; From is empty and To.Flow is the first copy's
+	Republished        // the publisher repeated it, and the broker forwarded both
+	Overlapping        // several of the subscriber's filters match, or may
+	Replayed           // a retained message came again with a new subscription
+	Reassigned         // another member of its shared subscription had it first
+	Doubled            // the broker forwarded it twice
+)
+
+// String returns the repeat's name as commands print it, and "" for First.
+func (r Repeat) String() string {
+	return [...]string{"", "resent", "republished", "overlapping", "replayed", "reassigned", "doubled"}[r]
+}
+
+// Reason is why a subscriber was sent no copy: the first of these that holds.
+type Reason uint8
+
+// The reasons.
+const (
+	Sent           Reason = iota
+	Refused               // the broker denied the PUBLISH
+	NoSubscriber          // no subscription in the trace matches, and nobody got it
+	NearMiss              // the filter would match but for case, a slash or a leading $
+	SubscribedLate        // the subscription came just after the message
+	NoSession             // the subscriber was away, and its session had ended
+	OfflineQoS0           // the subscriber was away, and QoS 0 need not be queued
+	OtherMember           // another member of the shared subscription got it
+	NoLocal               // the subscriber published it, and asked not to get its own
+	Expired               // its expiry interval passed while it was queued
+	TooLarge              // it is above the subscriber's Maximum Packet Size
+	NotReleased           // the publisher's own flow stopped before PUBACK or PUBREL
+	Dropped               // the broker says so, or emptied the subscriber's queue without it
+	WindowFull            // the subscriber had stopped acknowledging, and its window was full
+	Discarded             // it was queued for a session that then ended
+	Unexplained           // the subscriber was connected and ready for it
+	Left                  // the subscriber unsubscribed or left before it was due
+	Pending               // it may still come: the trace ends first
+	Unknown               // the trace cannot show whether it was sent
+
+	ReasonCount // one more than the highest Reason
+)
+
+var reasonNames = [ReasonCount]string{
+	"", "refused", "no_subscriber", "near_miss", "subscribed_late", "no_session", "offline_qos0", "other_member", "no_local",
+	"expired", "too_large", "not_released", "dropped", "window_full", "discarded", "unexplained", "left", "pending", "unknown",
+}
+
+// String returns the reason's name as commands print it, and "" for Sent.
+func (r Reason) String() string { return reasonNames[r] }
+
+// ParseReason is the inverse of Reason.String.
+func ParseReason(name string) (Reason, bool) {
+	i := slices.Index(reasonNames[:], name)
+	return Reason(max(i, 0)), i > 0
+}
+
+// Missed reports whether the trace shows that a subscriber went without a
+// message that it had asked for.
+func (r Reason) Missed() bool {
+	return r != Sent && r != NoSubscriber && r != OtherMember && r != NoLocal && r < Pending
+}
+
+// Member is one client's part in a shared subscription.
+type Member struct {
+	Filter  string // with its group, as "$share/pool/jobs/#"
+	Client  string
+	Node    string
+	Session SessionID
+	// Got counts its messages, and Offered those that the group got while it was
+	// connected and subscribed. Fair is what an even split of those would give it.
+	Got, Offered int64
+	Fair         float64
+}

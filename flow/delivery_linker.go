@@ -1,0 +1,297 @@
+package flow
+
+import (
+	"cmp"
+	"hash/maphash"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// LinkOptions adjust a Linker.
+type LinkOptions struct {
+	// Timeout is how long a ready subscriber goes without a message before that
+	// counts as missing. The default is DefaultAckTimeout.
+	Timeout time.Duration
+	// OtherMembers asks for a Delivery for each member of a shared subscription
+	// that was not chosen.
+	OtherMembers bool
+}
+
+// Linker ties each outbound PUBLISH to the inbound one that it is a copy of, and
+// tells why a subscriber got none. Give it each batch with the Steps of a Tracker.
+//
+// Where the trace shows a subscription, each matching message is owed to it until
+// a copy is sent. Other copies are looked up among the latest messages. Its memory
+// follows clients, subscriptions, RecentMessages and MaxOwed.
+type Linker struct {
+	opts     LinkOptions
+	report   func(*Delivery)
+	delivery Delivery // lent to report
+
+	history
+	routes
+	waiting
+
+	clients  []string      // by session
+	readers  []*subscriber // by session; nil for a client that only publishes
+	declared []tracefmt.Source
+	scopes   []*scope // by source
+	clusters map[string]*scope
+	owed     int // debts in all queues
+	credit   int // steps that long searches may still take
+
+	batch *tracefmt.Batch
+	event ID
+	now   tracefmt.Time // 0 without a clock, so that nothing ages
+}
+
+// scope is what the sources of one cluster can show together.
+type scope struct {
+	id      uint16
+	sources int
+	tick    tracefmt.Time
+	traits  tracefmt.Traits // of any source
+	hidden  tracefmt.TypeSet
+	seen    tracefmt.TypeSet
+	damaged bool // events are missing
+}
+
+// evidence holds the types without which a missing copy proves nothing.
+var evidence = tracefmt.SetOf(
+	tracefmt.Connect, tracefmt.Connack, tracefmt.Publish, tracefmt.Puback, tracefmt.Pubrec, tracefmt.Pubrel,
+	tracefmt.Pubcomp, tracefmt.Subscribe, tracefmt.Suback, tracefmt.Unsubscribe, tracefmt.Disconnect,
+)
+
+const someOnly = tracefmt.Selective | tracefmt.SomeClients | tracefmt.SomeTopics
+
+func (s *scope) whole() bool { return s.traits&someOnly == 0 && s.hidden&evidence == 0 && !s.damaged }
+
+// slack is how far a healthy broker may reorder or hold messages.
+func (s *scope) slack() tracefmt.Time { return tracefmt.Time(time.Second) + s.tick }
+
+// NewLinker returns a Linker that calls report for each Delivery: for a copy, at
+// once as a rule; for a missing one, when that is certain. The Delivery is
+// overwritten by the next.
+func NewLinker(opts LinkOptions, report func(*Delivery)) *Linker {
+	opts.Timeout = cmp.Or(opts.Timeout, DefaultAckTimeout)
+	return &Linker{
+		opts: opts, report: report, history: newHistory(), clusters: map[string]*scope{},
+		routes:  routes{groups: map[groupKey]*group{}, wills: map[groupKey]*subscriber{}},
+		waiting: waiting{lists: make([][]uint64, 1)}, clients: []string{""}, readers: []*subscriber{nil},
+	}
+}
+
+// Link takes the stream's next batch, with the Steps that a Tracker gave it.
+func (l *Linker) Link(b *tracefmt.Batch, steps []Step) {
+	l.declare(b.Sources)
+	l.batch = b
+	l.forgetTopics()
+	l.findTopics(b)
+	base := l.event
+	for row, h := range b.Head {
+		step := &steps[row]
+		if int(step.Session) >= len(l.clients) {
+			l.clients, l.readers = append(l.clients, strings.Clone(b.Names.Get(b.Client[row]))), append(l.readers, nil)
+		}
+		if h.Type.IsAck() {
+			l.acknowledged(row, h, step)
+			continue
+		}
+		l.event, l.now = base+ID(row)+1, clock(b.Time[row])
+		switch {
+		case h.Type != tracefmt.Publish:
+			l.sessionEvent(row, h, step)
+		case step.Flow == 0:
+		case h.Dir == tracefmt.In:
+			l.published(row, h, step)
+		case step.Session != 0:
+			l.forwarded(row, h, step)
+		}
+	}
+	l.event = base + ID(b.Len())
+}
+
+func clock(t tracefmt.Time) tracefmt.Time {
+	if !t.Known() {
+		return 0
+	}
+	return t
+}
+
+func unclock(t tracefmt.Time) tracefmt.Time {
+	if t == 0 {
+		return tracefmt.NoTime
+	}
+	return t
+}
+
+func (l *Linker) declare(sources []tracefmt.Source) {
+	if len(sources) == 0 || len(sources) == len(l.declared) && &sources[0] == &l.declared[0] {
+		return
+	}
+	l.declared = sources
+	for i := range sources {
+		src := &sources[i]
+		s := l.clusters[src.Cluster]
+		if s == nil {
+			s = &scope{id: uint16(len(l.clusters))}
+			l.clusters[src.Cluster] = s
+		}
+		if i == len(l.scopes) {
+			l.scopes = append(l.scopes, s)
+			s.sources++
+		}
+		l.scopes[i] = s
+		s.tick, s.traits, s.hidden = max(s.tick, tracefmt.Time(src.Resolution)), s.traits|src.Traits, s.hidden|src.Hidden
+	}
+}
+
+// Finish reports all that is still open. info is the stream's Info after its end.
+func (l *Linker) Finish(info tracefmt.Info) {
+	l.declare(info.Sources)
+	for i := range info.Sources {
+		s := l.scopes[i]
+		s.seen |= info.Sources[i].Seen
+		s.damaged = s.damaged || info.Sources[i].Unread > 0
+	}
+	l.stopWaiting(math.MaxInt64)
+	l.eachSubscriber(func(s *subscriber) {
+		if src := &info.Sources[s.source]; s.group == nil {
+			end := src.Last
+			if !src.Has(tracefmt.ShowsCloses) {
+				end = s.heard // it may have been gone since
+			}
+			l.rest(s, end)
+			s.end = end
+		}
+	})
+	l.finished = true
+	l.settleBefore(l.next)
+	for l.first < l.next {
+		l.evict()
+	}
+}
+
+var payloadSeed = maphash.MakeSeed()
+
+// content is what tells the messages of one topic apart.
+type content struct {
+	digest uint64 // of the payload, or 0 if unknown
+	size   int32  // or -1
+	expiry uint32 // seconds, or 0
+}
+
+func (l *Linker) contentAt(row int, h tracefmt.Head) content {
+	c := content{size: -1}
+	if h.Flags&(tracefmt.HasPayload|tracefmt.Cut) == tracefmt.HasPayload {
+		payload := l.batch.Bytes(l.batch.Payload[row])
+		c.digest, c.size = maphash.Bytes(payloadSeed, payload)|1, int32(len(payload))
+	}
+	if l.batch.Attrs[row].Len == 0 {
+		return c
+	}
+	var a tracefmt.Attr
+	for rest, ok := l.batch.AttrsAt(row).Cut(&a); ok; rest, ok = rest.Cut(&a) {
+		switch {
+		case a.Key == tracefmt.KeySize:
+			c.size = int32(a.Num)
+		case a.Key == tracefmt.KeyDigest && !h.Has(tracefmt.Cut):
+			c.digest = cmp.Or(uint64(a.Num), 1)
+		case a.Key == tracefmt.KeyMessageExpiry && a.Num <= math.MaxUint32:
+			c.expiry = uint32(a.Num)
+		}
+	}
+	return c
+}
+
+// published takes an inbound PUBLISH.
+func (l *Linker) published(row int, h tracefmt.Head, step *Step) {
+	if step.Role == Resends {
+		if m := l.byFlow(step.Flow); m != nil {
+			m.facts |= sentTwice
+		}
+		return
+	}
+	id := l.topicAt[row]
+	if id == 0 {
+		return
+	}
+	if l.next-l.first == RecentMessages {
+		l.evict()
+	}
+	c, t := l.contentAt(row, h), &l.topics[id]
+	seq, m := l.add(t)
+	m.flow, m.time, m.pos, m.source = step.Flow, l.now, l.batch.Pos[row], l.batch.Source[row]
+	m.topic, m.session, m.digest, m.size = id, step.Session, c.digest, c.size
+	m.packetID, m.qos, m.mark = h.PacketID, h.QoS, step.Mark
+	if c.digest != 0 {
+		l.index(seq, m)
+	}
+	if h.Flags&(tracefmt.Dup|tracefmt.Retain|tracefmt.Refused) != 0 {
+		l.flagged(seq, m, h)
+	}
+	if !l.subscribed.Empty() {
+		l.route(seq, m, c.expiry)
+	}
+	if t.waits != 0 {
+		l.claim(t, m)
+	}
+}
+
+func (l *Linker) flagged(seq uint64, m *message, h tracefmt.Head) {
+	if h.Has(tracefmt.Refused) {
+		m.facts |= denied
+		return
+	}
+	if h.Has(tracefmt.Retain) {
+		m.facts |= retain
+		l.extra(&l.topics[m.topic]).retained = seq
+	}
+	// A DUP that comes after its acknowledgement is a new message to the broker.
+	for earlier, steps := m, 0; h.Has(tracefmt.Dup|tracefmt.HasID) && m.qos == 1 && steps < shortSearch; steps++ {
+		if seq = back(seq, earlier.previous); seq < l.first {
+			return
+		}
+		if earlier = l.at(seq); earlier.session == m.session && earlier.packetID == m.packetID && earlier.digest == m.digest {
+			m.facts |= secondTry
+			return
+		}
+	}
+}
+
+// acknowledged follows a subscriber's window, and whether the broker took a message.
+func (l *Linker) acknowledged(row int, h tracefmt.Head, step *Step) {
+	if inbound := h.Dir == tracefmt.Out != (h.Type == tracefmt.Pubrel); !inbound {
+		if s := l.readers[step.Session]; s != nil {
+			s.active = clock(l.batch.Time[row])
+			s.depth, s.heard = step.Depth, s.active
+		}
+		return
+	}
+	if l.owed == 0 && !h.Failed() {
+		return
+	}
+	switch m := l.byFlow(step.Flow); {
+	case m == nil:
+	case h.Failed():
+		m.facts |= denied
+	case h.Type != tracefmt.Pubrec:
+		m.facts |= taken
+	}
+}
+
+// begin clears the Delivery that is lent to report, and fills in its origin.
+func (l *Linker) begin(topic topicID, m *message) *Delivery {
+	d := &l.delivery
+	*d = Delivery{}
+	d.Topic, d.From.Time, d.To.Time = l.topicName(topic), tracefmt.NoTime, tracefmt.NoTime
+	if m != nil {
+		from := &d.From
+		from.Flow, from.Client, from.Time, from.Pos = m.flow, l.clients[m.session], unclock(m.time), m.pos
+		from.Session, from.Source, from.QoS, from.Mark = m.session, m.source, m.qos, m.mark
+	}
+	return d
+}

@@ -1,0 +1,354 @@
+package flow
+
+import (
+	"slices"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+const (
+	// shortSearch is how many messages any search may look at. Each copy earns as
+	// many steps of credit for longer ones, so that the total stays linear.
+	shortSearch = 64
+	// rivalSearch is how far past a fitting message a second one is looked for.
+	rivalSearch = 8
+)
+
+// outbound is a PUBLISH from the broker, and what is known of its origin.
+type outbound struct {
+	content
+	flow    ID
+	time    tracefmt.Time
+	pos     tracefmt.Pos
+	stale   tracefmt.Time // the broker had passed over the messages before this
+	origin  uint64
+	sub     *subscription
+	topic   topicID
+	session SessionID
+	source  tracefmt.SourceID
+	depth   uint16
+	qos     uint8
+	mark    Mark
+	retain  bool
+	dup     bool
+
+	link      Link
+	via       Via
+	repeat    Repeat
+	overtaken bool
+}
+
+func (c *outbound) fits(m *message) bool {
+	return c.qos <= m.qos && (!c.retain || m.is(retain)) && c.carries(m) || c.proves(m) && !c.retain
+}
+
+func (c *outbound) carries(m *message) bool {
+	return !m.is(denied) && (c.digest == m.digest || c.digest == 0 || m.digest == 0) && (c.size == m.size || c.size < 0 || m.size < 0)
+}
+
+func (c *outbound) proves(m *message) bool {
+	return c.digest == m.digest && c.digest != 0 && !m.is(common|denied)
+}
+
+func (c *outbound) linkTo(m *message) Link {
+	if c.proves(m) {
+		return Exact
+	}
+	return Inferred
+}
+
+// forwarded takes an outbound PUBLISH.
+func (l *Linker) forwarded(row int, h tracefmt.Head, step *Step) {
+	var c outbound
+	c.content, c.flow, c.time, c.pos, c.source = l.contentAt(row, h), step.Flow, l.now, l.batch.Pos[row], l.batch.Source[row]
+	c.topic, c.session, c.depth, c.qos, c.mark = l.topicAt[row], step.Session, step.Depth, h.QoS, step.Mark
+	c.retain, c.dup = h.Has(tracefmt.Retain), h.Has(tracefmt.Dup)
+	s, scope := l.subscriber(step.Session), l.scopes[c.source]
+	if l.waitsUntil != 0 && l.now > l.waitsUntil {
+		l.stopWaiting(l.now)
+	}
+	l.serve(s, &c, scope)
+	l.credit += shortSearch
+	switch {
+	case step.Role == Resends:
+		c.repeat = Resent
+	case c.topic == 0 || l.match(s, &c):
+	default:
+		if l.explain(s, &c); scope.sources > 1 && c.via == Live && l.wait(&c) {
+			return
+		}
+	}
+	l.deliver(s, &c)
+}
+
+// match looks for the origin of a copy, and reports whether it is settled.
+func (l *Linker) match(s *subscriber, c *outbound) bool {
+	t := &l.topics[c.topic]
+	if t.extra != nil {
+		if own := t.extra.laneOf(s); own != nil && l.collect(own, c) {
+			return true
+		}
+		for _, lane := range t.extra.groups {
+			if member := lane.owner.group.members[s.id]; member != nil && l.collect(lane, c) {
+				l.assign(lane.owner, member, c)
+				return true
+			}
+		}
+	}
+	return !c.retain && l.search(t, s, c)
+}
+
+// collect settles the debt that c pays, if a lane has one. The broker keeps order
+// within a QoS, so each has its own queue.
+func (l *Linker) collect(lane *lane, c *outbound) bool {
+	for i := range lane.queues {
+		q := &lane.queues[(int(c.qos)+i)%len(lane.queues)]
+		if at := l.choose(q.ahead, c); at >= 0 {
+			paid := q.ahead[at]
+			q.pass(at)
+			l.pay(paid, c)
+			return true
+		}
+	}
+	for i := range lane.queues {
+		q := &lane.queues[(int(c.qos)+i)%len(lane.queues)]
+		for at := len(q.behind) - 1; at >= 0 && l.affords(len(q.behind)-at); at-- {
+			if paid := q.behind[at]; c.fits(l.message(paid.seq)) {
+				if c.link = c.linkTo(l.message(paid.seq)); c.link != Exact && len(q.behind) > 1 {
+					c.link = Ambiguous
+				}
+				q.behind = slices.Delete(q.behind, at, at+1)
+				l.pay(paid, c)
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (l *Linker) affords(step int) bool {
+	if step <= shortSearch {
+		return true
+	}
+	l.credit = max(0, l.credit-1)
+	return l.credit > 0
+}
+
+// choose returns the oldest debt that fits c and was not passed over, or else the
+// oldest that fits, or -1. It sets c.link.
+func (l *Linker) choose(debts []debt, c *outbound) int {
+	oldest := -1
+	for i := 0; i < len(debts) && l.affords(i); i++ {
+		m := l.message(debts[i].seq)
+		switch {
+		case !c.fits(m):
+		case c.proves(m):
+			c.link = Exact
+			return i
+		case m.time >= c.stale && !debts[i].expired(m, c.time):
+			c.link = Inferred
+			if oldest >= 0 || l.hasRival(debts[i+1:], m, c) {
+				c.link = Ambiguous
+			}
+			return i
+		case oldest < 0:
+			oldest = i
+		}
+	}
+	if c.link = Inferred; oldest >= 0 && l.hasRival(debts[oldest+1:], l.message(debts[oldest].seq), c) {
+		c.link = Ambiguous
+	}
+	return oldest
+}
+
+// hasRival reports whether another publisher's message fits too. Only those of
+// one publisher are sure to keep their order.
+func (l *Linker) hasRival(debts []debt, m *message, c *outbound) bool {
+	return slices.ContainsFunc(debts[:min(len(debts), rivalSearch)], func(d debt) bool {
+		rival := l.message(d.seq)
+		return rival.session != m.session && c.fits(rival)
+	})
+}
+
+// pay links c to the message of a debt. deliver releases that.
+func (l *Linker) pay(d debt, c *outbound) {
+	c.origin, c.sub = d.seq, d.sub
+	l.owed--
+}
+
+// search looks among the recent messages that came after the last one that s got
+// on the topic. It reports false if the best that it found is doubtful.
+func (l *Linker) search(t *topic, s *subscriber, c *outbound) bool {
+	cursor := l.cursor(t, s)
+	byDigest := c.digest != 0 && t.newest >= l.first && l.at(t.newest).digest != 0
+	seq, fresh := t.newest, 0
+	if byDigest {
+		seq = l.equal(*l.bucket(c.topic, c.digest), c.topic, c.digest)
+	}
+	c.origin, c.link = 0, Unlinked
+	for steps := 0; seq > *cursor && seq >= l.first; steps++ {
+		m := l.at(seq)
+		if steps == shortSearch {
+			fresh += fresh
+			break
+		}
+		if m.time < s.began || m.time < c.stale && fresh > 0 {
+			break
+		}
+		if c.fits(m) {
+			if c.origin = seq; c.proves(m) {
+				fresh = 1
+				break
+			}
+			if m.time >= c.stale {
+				fresh++
+			}
+		}
+		if byDigest {
+			seq = l.equal(back(seq, *l.digestLink(seq)), c.topic, c.digest)
+		} else {
+			seq = back(seq, m.previous)
+		}
+	}
+	if c.origin == 0 {
+		return false
+	}
+	m := l.at(c.origin)
+	if c.link = Ambiguous; fresh == 1 {
+		c.link = c.linkTo(m)
+	}
+	if c.link == Exact && m.is(shared) && len(s.shares) > 0 {
+		c.repeat = Reassigned
+	}
+	m.facts |= stray
+	return fresh > 0
+}
+
+// cursor returns the latest message that s got on t.
+func (l *Linker) cursor(t *topic, s *subscriber) *uint64 {
+	if t.reader == s.id || t.reader == 0 {
+		t.reader = s.id
+		return &t.cursor
+	}
+	return &l.lane(t, s).cursor
+}
+
+// explain accounts for a copy that no new message called for.
+func (l *Linker) explain(s *subscriber, c *outbound) {
+	t := &l.topics[c.topic]
+	cursor := *l.cursor(t, s)
+	switch {
+	case c.retain:
+		l.replay(t, s, c, cursor)
+		return
+	case l.wills[groupKey{l.scopes[c.source], l.topicName(c.topic)}] != nil:
+		c.origin, c.link, c.via = 0, Unlinked, Will
+		return
+	case c.origin != 0:
+		return
+	}
+	seq := cursor
+	if c.digest != 0 && l.byDigest != nil {
+		seq = l.equal(*l.bucket(c.topic, c.digest), c.topic, c.digest)
+	}
+	m := l.message(seq)
+	if c.link = Unlinked; m == nil || !c.fits(m) {
+		return
+	}
+	c.repeat = l.repeatOf(t, s, c, m, seq == cursor)
+	switch {
+	case c.repeat != First || c.proves(m):
+		c.origin, c.link = seq, c.linkTo(m)
+	case seq == s.claimed && c.time-m.time < s.lead:
+		// The copy that claimed m had an origin outside the trace.
+		c.origin, c.link = seq, Ambiguous
+	}
+}
+
+// repeatOf tells why s got m again, or First if the trace does not show that it did.
+func (l *Linker) repeatOf(t *topic, s *subscriber, c *outbound, m *message, latest bool) Repeat {
+	var lane *lane
+	if t.extra != nil {
+		lane = t.extra.laneOf(s)
+	}
+	subscribed := lane != nil && lane.filters > 0 && m.time > lane.since
+	switch had := latest || m.to == s.id || subscribed; {
+	case c.proves(m) && m.is(shared) && m.to != s.id && len(s.shares) > 0:
+		return Reassigned
+	case !had:
+		return First
+	case m.is(sentTwice) && m.qos == 1:
+		return Republished
+	case subscribed && lane.filters > 1:
+		return Overlapping
+	case c.digest == 0 || m.digest == 0 || !l.scopes[c.source].whole():
+		return First // it may be another message, from a publisher that was not recorded
+	case s.began != 0 && subscribed && len(s.shares) == 0:
+		return Doubled
+	}
+	return Overlapping
+}
+
+// replay accounts for a copy of a retained message.
+func (l *Linker) replay(t *topic, s *subscriber, c *outbound, cursor uint64) {
+	c.origin, c.link, c.via = 0, Unlinked, Retained
+	seq := l.extra(t).retained
+	if m := l.message(seq); m != nil && c.fits(m) {
+		if c.origin, c.link = seq, c.linkTo(m); cursor == seq || m.to == s.id {
+			c.repeat = Replayed
+		}
+	}
+	lane := l.lane(t, s)
+	if c.origin == 0 && c.digest != 0 && lane.replayed == c.digest {
+		c.repeat = Replayed
+	}
+	lane.replayed = c.digest
+}
+
+// deliver reports a copy.
+func (l *Linker) deliver(s *subscriber, c *outbound) {
+	var m *message
+	if c.origin != 0 {
+		m = l.message(c.origin)
+	}
+	d := l.begin(c.topic, m)
+	if m != nil {
+		l.received(s, c, m)
+		d.Link = c.link
+	}
+	to := &d.To
+	to.Flow, to.Client, to.Time, to.Pos = c.flow, l.clients[s.id], unclock(c.time), c.pos
+	to.Session, to.Source, to.QoS, to.Mark = s.id, c.source, c.qos, c.mark
+	d.Via, d.Repeat, d.Overtaken, d.Depth, d.Backlog = c.via, c.repeat, c.overtaken, c.depth, s.catchingUp
+	if c.via == Will {
+		if owner := l.wills[groupKey{l.scopes[c.source], d.Topic}]; owner != nil {
+			d.From.Client, d.From.Session = l.clients[owner.id], owner.id
+		}
+	}
+	if c.sub != nil {
+		d.Filter = c.sub.filter
+		l.release(c.origin, m)
+	}
+	l.report(d)
+}
+
+// received notes that s was sent m.
+func (l *Linker) received(s *subscriber, c *outbound, m *message) {
+	cursor := l.cursor(&l.topics[c.topic], s)
+	if m.is(secondTry) && *cursor != 0 && *cursor >= back(c.origin, m.previous) && c.repeat == First {
+		c.repeat = Republished
+	}
+	if *cursor > c.origin && c.link == Exact && c.via == Live && c.repeat == First && !c.dup && len(s.shares) == 0 && (c.sub != nil || m.to == 0) {
+		later := l.message(*cursor)
+		c.overtaken = later != nil && later.session == m.session && later.qos == m.qos && later.source == m.source && !later.is(common|retain)
+	}
+	*cursor, m.to = max(*cursor, c.origin), s.id
+	m.facts |= heard
+	if c.via == Live && c.link != Ambiguous {
+		front := &s.front[min(c.qos, 1)]
+		*front = max(*front, min(m.time, c.time))
+		if s.catchingUp && m.time > s.connected && c.time-m.time < l.scopes[c.source].slack() {
+			s.catchingUp = false
+		}
+	}
+}

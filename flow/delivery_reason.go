@@ -1,0 +1,167 @@
+package flow
+
+import (
+	"slices"
+	"time"
+
+	"github.com/msgtrace/msgtrace/internal/mqtt"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// queuedTime is how old a message must be before an emptied queue counts against it.
+const queuedTime = tracefmt.Time(200 * time.Millisecond)
+
+// reasonFor tells why a debt was not paid. Sent means that it was never due.
+func (l *Linker) reasonFor(d *debt, m *message) Reason {
+	s, scope := d.sub.owner, d.sub.scope
+	switch {
+	case d.doubt == NearMiss && (d.sub.used || m.is(denied)), s.group != nil && m.is(stray):
+		return Sent
+	case m.is(denied):
+		return Refused
+	case d.doubt == Dropped || d.doubt == NoLocal || d.doubt == TooLarge:
+		return d.doubt
+	case !scope.whole() && !l.skippedInView(d, m):
+		return Unknown
+	case d.doubt != Sent:
+		return d.doubt
+	}
+	passed, end := s.passed(d, m, l.timeout(scope)), s.end
+	if s.group != nil || !l.finished && d.sub.ended == 0 {
+		end = l.now
+	}
+	switch overdue := end-m.time >= l.timeout(scope); {
+	case m.time <= d.sub.since && passed:
+		return SubscribedLate
+	case d.expired(m, end):
+		return Expired
+	case m.qos > 0 && !m.is(taken) && m.to == 0 && (overdue || passed):
+		return NotReleased
+	case d.queued && (d.offline && passed || s.emptied(m) || passed && s.deepest > 1):
+		return Dropped
+	case passed:
+		return Unexplained
+	case overdue && !d.offline && s.depth > 0 && (int64(s.depth) == s.receiveMax || s.depth == s.deepest && end-s.active >= l.timeout(scope)):
+		return WindowFull
+	case d.sub.ended != 0 && d.offline:
+		return Discarded
+	case d.sub.ended != 0:
+		return Left
+	case !l.finished:
+		return Unknown
+	}
+	return Pending
+}
+
+func (l *Linker) timeout(s *scope) tracefmt.Time { return tracefmt.Time(l.opts.Timeout) + s.tick }
+
+// skippedInView reports whether a debt was skipped on one recorded connection. A
+// later copy on its topic shows that no filter of the recording hid it.
+func (l *Linker) skippedInView(d *debt, m *message) bool {
+	s, scope := d.sub.owner, d.sub.scope
+	return d.skipped && s.connection != 0 && s.connection < m.flow && m.time > d.sub.since && !scope.damaged && scope.hidden&evidence == 0
+}
+
+// passed reports whether the broker went on without sending m to s.
+func (s *subscriber) passed(d *debt, m *message, timeout tracefmt.Time) bool {
+	if m.time+timeout < s.front[min(m.qos, d.sub.qos, 1)] || m.time < s.clear {
+		return true
+	}
+	if s.group == nil {
+		// Publishers on different nodes overtake each other, so a skip takes time to be sure.
+		return d.skipped && max(s.end, s.active)-m.time >= d.sub.scope.slack()
+	}
+	// One busy member may hold a group's message while the others are idle.
+	return s.group.present > 0 && !slices.ContainsFunc(s.group.order, func(o *member) bool { return o.present && m.time >= o.client.clear })
+}
+
+// emptied reports whether the broker worked off its queue for s, and m was not in it.
+func (s *subscriber) emptied(m *message) bool {
+	return m.source == s.source && m.time < s.drained && s.drainedUntil-m.time >= queuedTime
+}
+
+// evict takes the oldest message out of the ring, and reports it if nobody has.
+func (l *Linker) evict() {
+	seq := l.first
+	m := l.at(seq)
+	if len(l.returned.order) > 0 {
+		l.missAbsent(&l.returned, m)
+	}
+	if len(l.joined.order) > 0 && !m.is(heard) {
+		l.missAbsent(&l.joined, m)
+	}
+	if !m.is(heard) {
+		reason, scope := Unknown, l.scopes[m.source]
+		if m.is(denied) {
+			reason = Refused
+		} else if scope.whole() && scope.seen.Has(tracefmt.Subscribe, tracefmt.In) {
+			reason = NoSubscriber
+		}
+		l.miss(m, nil, "", reason, reason == Refused)
+	}
+	if l.first++; m.debts > 0 {
+		l.old[seq] = new(*m)
+	}
+	l.returned.trim(m.flow)
+	l.joined.trim(m.flow)
+}
+
+// absence is the time before a subscription, in which its client missed messages.
+// They are found as they leave the ring, since only then is it known who came.
+type absence struct {
+	sub       *subscription
+	from      ID
+	connected ID            // from here on the client was there, but not subscribed
+	since     tracefmt.Time // no message before this counts
+}
+
+type absences struct {
+	trie    mqtt.Trie[*absence]
+	order   []*absence // by their end
+	entered int        // how many of order are in trie
+	matches []*absence
+}
+
+// noteAbsence records the time before sub. earlier is the same filter in the client's last session, or nil.
+func (l *Linker) noteAbsence(sub, earlier *subscription) {
+	switch {
+	case l.next == l.first:
+	case earlier != nil && l.at(l.next-1).flow > earlier.ended:
+		l.returned.order = append(l.returned.order, &absence{sub: sub, from: earlier.ended, connected: sub.owner.connection})
+	case earlier == nil && l.at(l.next-1).time+l.timeout(sub.scope) > l.now:
+		l.joined.order = append(l.joined.order, &absence{sub: sub, since: l.now - l.timeout(sub.scope)})
+	}
+}
+
+func (l *Linker) missAbsent(all *absences, m *message) {
+	for ; all.entered < len(all.order); all.entered++ {
+		all.trie.Add(all.order[all.entered].sub.filter, all.order[all.entered])
+	}
+	if m.is(denied|retain) || !l.scopes[m.source].whole() {
+		return
+	}
+	all.matches = all.trie.AppendMatches(all.matches[:0], l.topicName(m.topic))
+	for _, a := range all.matches {
+		s := a.sub.owner
+		if m.flow < a.from || m.flow > a.sub.event || m.time < a.since || a.sub.scope != l.scopes[m.source] || m.to == s.id || s.absent == m.flow {
+			continue
+		}
+		reason := SubscribedLate
+		if s.absent = m.flow; m.flow < a.connected {
+			reason = NoSession
+		}
+		m.facts |= heard
+		l.miss(m, s, a.sub.filter, reason, false)
+	}
+}
+
+// trim forgets the absences that ended before a message.
+func (a *absences) trim(flow ID) {
+	for len(a.order) > 0 && a.order[0].sub.event < flow {
+		if a.entered > 0 {
+			a.trie.Remove(a.order[0].sub.filter, a.order[0])
+			a.entered--
+		}
+		a.order = a.order[1:]
+	}
+}

@@ -1,0 +1,112 @@
+package mqtt
+
+import (
+	"slices"
+	"strings"
+)
+
+// Trie holds values under topic filters, and finds those that match a topic in
+// time that follows the topic's length. The zero Trie is empty.
+type Trie[T comparable] struct {
+	levels map[string]*Trie[T]
+	// values is in a repeatable order. places indexes it once it is long.
+	values []T
+	places map[T]int
+}
+
+// indexedFrom is the number of values under one filter from which a scan is too slow.
+const indexedFrom = 16
+
+// Empty reports whether t holds nothing.
+func (t *Trie[T]) Empty() bool { return len(t.levels)+len(t.values) == 0 }
+
+// Add stores v, which t must not hold yet, under filter.
+func (t *Trie[T]) Add(filter string, v T) {
+	for level := range strings.SplitSeq(filter, "/") {
+		if t.levels == nil {
+			t.levels = map[string]*Trie[T]{}
+		}
+		if t.levels[level] == nil {
+			t.levels[level] = new(Trie[T])
+		}
+		t = t.levels[level]
+	}
+	if t.values = append(t.values, v); t.places == nil && len(t.values) >= indexedFrom {
+		t.places = map[T]int{}
+	}
+	for i := len(t.places); t.places != nil && i < len(t.values); i++ {
+		t.places[t.values[i]] = i
+	}
+}
+
+// Remove takes v out from under filter, if it is there.
+func (t *Trie[T]) Remove(filter string, v T) {
+	level, rest, more := strings.Cut(filter, "/")
+	child := t.levels[level]
+	switch {
+	case child == nil:
+		return
+	case more:
+		child.Remove(rest, v)
+	default:
+		child.take(v)
+	}
+	if child.Empty() {
+		delete(t.levels, level)
+	}
+}
+
+func (t *Trie[T]) take(v T) {
+	i, found := t.places[v]
+	if t.places == nil {
+		i = slices.Index(t.values, v)
+		found = i >= 0
+	}
+	if !found {
+		return
+	}
+	last := len(t.values) - 1
+	if t.values[i] = t.values[last]; t.places != nil {
+		t.places[t.values[i]] = i
+		delete(t.places, v)
+	}
+	t.values = slices.Delete(t.values, last, last+1)
+}
+
+// AppendMatches appends the values of the filters that Match topic.
+func (t *Trie[T]) AppendMatches(dst []T, topic string) []T {
+	return t.walk(dst, topic, true, !strings.HasPrefix(topic, "$"))
+}
+
+func (t *Trie[T]) walk(dst []T, topic string, more, wild bool) []T {
+	if !more {
+		dst = append(dst, t.values...)
+	}
+	if len(t.levels) == 0 {
+		return dst
+	}
+	if all := t.levels["#"]; all != nil && wild {
+		dst = append(dst, all.values...)
+	}
+	if !more {
+		return dst
+	}
+	level, rest, more := strings.Cut(topic, "/")
+	if one := t.levels["+"]; one != nil && wild {
+		dst = one.walk(dst, rest, more, true)
+	}
+	if same := t.levels[level]; same != nil && level != "+" && level != "#" {
+		dst = same.walk(dst, rest, more, true)
+	}
+	return dst
+}
+
+// Loose returns a topic or filter without what people commonly get wrong: upper
+// case, a leading $, and slashes that make an empty level.
+func Loose(name string) string {
+	name = strings.ToLower(strings.Trim(strings.TrimPrefix(name, "$"), "/"))
+	for strings.Contains(name, "//") {
+		name = strings.ReplaceAll(name, "//", "/")
+	}
+	return name
+}
