@@ -2,7 +2,9 @@ package analyze
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/msgtrace/msgtrace/flow"
 	"github.com/msgtrace/msgtrace/table"
@@ -142,6 +144,25 @@ func (d *Diagnosis) Table() table.Table {
 		table.List("evidence", func(f row) []string { return f.Evidence }).Detail(),
 		table.Text("filter", func(f row) string { return f.Packets.String() }).Detail(),
 	)
+}
+
+// SkippedInWords has a sentence for each reason why checks could not run.
+func (d *Diagnosis) SkippedInWords() []string {
+	var sentences []string
+	for i, skip := range d.Skipped {
+		same := func(other Skipped) bool { return other.Reason == skip.Reason && other.Record == skip.Record }
+		if slices.ContainsFunc(d.Skipped[:i], same) {
+			continue
+		}
+		var kinds []string
+		for _, other := range d.Skipped[i:] {
+			if same(other) {
+				kinds = append(kinds, string(other.Kind))
+			}
+		}
+		sentences = append(sentences, fmt.Sprintf("%s: %s. Next time record %s.", strings.Join(kinds, ", "), skip.Reason, skip.Record))
+	}
+	return sentences
 }
 
 // SkippedTable returns the table "skipped".

@@ -96,6 +96,9 @@ type FlowStats struct {
 	Steps *[3]Histogram
 }
 
+// StepNames describes the Steps of a FlowStats.
+var StepNames = [3]string{"PUBLISH to PUBREC", "PUBREC to PUBREL", "PUBREL to PUBCOMP"}
+
 func (s *FlowStats) add(f *flow.Flow) {
 	s.Add(f)
 	latency, ok := f.Latency()

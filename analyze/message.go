@@ -54,6 +54,16 @@ type GroupStats struct {
 	Consume, FirstDelivery, EndToEnd, NetEndToEnd Histogram
 }
 
+// Unfinished returns how many messages the group should have dealt with, and has not.
+func (g *GroupStats) Unfinished() (n int64) {
+	for status := range flow.MessageStatuses {
+		if status.Unfinished() {
+			n += g.Statuses[status]
+		}
+	}
+	return n
+}
+
 // NewMessages returns an empty Messages.
 func NewMessages() *Messages {
 	s := &Messages{producers: map[producerKey]*ProducerStats{}, groups: map[string]*GroupStats{}}
@@ -157,6 +167,14 @@ func (s *Messages) Groups() []*GroupStats {
 	return slices.SortedFunc(maps.Values(s.groups), func(a, b *GroupStats) int { return strings.Compare(a.Group, b.Group) })
 }
 
+// Unfinished adds up the groups' unfinished messages, and those whose result the trace cannot show.
+func (s *Messages) Unfinished() (open, unknown int64) {
+	for _, g := range s.groups {
+		open, unknown = open+g.Unfinished(), unknown+g.Statuses[flow.MessageUnobserved]
+	}
+	return open, unknown
+}
+
 // SendTable returns the table "sends".
 func (s *Messages) SendTable() table.Table {
 	type row = *ProducerStats
@@ -198,7 +216,10 @@ func (s *Messages) TransactionTable() table.Table {
 }
 
 // GroupTable returns the table "groups".
-func (s *Messages) GroupTable() table.Table {
+func (s *Messages) GroupTable() table.Table { return s.TableOf(s.Groups()) }
+
+// TableOf is GroupTable for some of the groups, in any order.
+func (s *Messages) TableOf(groups []*GroupStats) table.Table {
 	type row = *GroupStats
 	fields := []table.Field[row]{
 		table.Text("group", func(g row) string { return g.Group }),
@@ -219,7 +240,7 @@ func (s *Messages) GroupTable() table.Table {
 		table.Latencies("end_to_end_ns", func(g row) *table.Latency { return g.EndToEnd.Latency() }),
 		table.Latencies("net_end_to_end_ns", func(g row) *table.Latency { return g.NetEndToEnd.Latency() }),
 	)
-	t := table.Of("groups", slices.Values(s.Groups()), fields...)
+	t := table.Of("groups", slices.Values(groups), fields...)
 	t.Resolution = s.tick
 	return t
 }

@@ -174,6 +174,11 @@ var messageStatusNames = [MessageStatuses]string{
 // String returns the status's name in tables and JSON.
 func (s MessageStatus) String() string { return messageStatusNames[s] }
 
+// Unfinished reports whether the group should have dealt with the message, and has not.
+func (s MessageStatus) Unfinished() bool {
+	return s == MessageDeadLetter || s == MessageTimedOut || s == MessageInFlight || s == MessageRetrying || s == MessageUnconsumed
+}
+
 // ParseMessageStatus is the inverse of MessageStatus.String.
 func ParseMessageStatus(name string) (MessageStatus, bool) {
 	i := slices.Index(messageStatusNames[:], name)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/msgtrace/msgtrace/analyze"
+	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/internal/cli"
 	"github.com/msgtrace/msgtrace/internal/render"
 	"github.com/msgtrace/msgtrace/internal/spell"
@@ -56,7 +57,7 @@ func (c *call) diagnose() error {
 			for i := range d.Findings {
 				c.showFinding(s, &d.Findings[i], analyze.Resolution(overview.Info))
 			}
-			showSkipped(s, d.Skipped)
+			showSkipped(s, d)
 			showCaveats(s, overview)
 		},
 	})
@@ -92,26 +93,21 @@ func (c *call) showFinding(s *render.Screen, f *analyze.Finding, tick time.Durat
 	field("rule", f.Statement)
 	field("evidence", strings.Join(f.Evidence, "; "))
 	field("next", f.Advice)
-	words := []string{"tracecat", f.Packets.String(), c.inputs.Repeat(c.args)}
-	s.Line(label("see"), render.Accent.Of(strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), " ")))
+	s.Line(label("see"), render.Accent.Of(c.tracecat(f.Packets)))
 }
 
-// showSkipped lists the checks that could not run, those with the same reason together.
-func showSkipped(s *render.Screen, skipped []analyze.Skipped) {
-	for i, skip := range skipped {
-		same := func(other analyze.Skipped) bool { return other.Reason == skip.Reason && other.Record == skip.Record }
+// tracecat returns the command line that prints what spec selects of the same inputs.
+func (c *call) tracecat(spec filter.Spec) string {
+	words := []string{"tracecat", spec.String(), c.inputs.Repeat(c.args)}
+	return strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), " ")
+}
+
+func showSkipped(s *render.Screen, d *analyze.Diagnosis) {
+	for i, words := range d.SkippedInWords() {
 		if i == 0 {
 			s.Heading("Not checked")
-		} else if slices.ContainsFunc(skipped[:i], same) {
-			continue
 		}
-		var kinds []string
-		for _, other := range skipped[i:] {
-			if same(other) {
-				kinds = append(kinds, string(other.Kind))
-			}
-		}
-		s.Prose(render.Plain.Of("- "), render.Plain.Of(fmt.Sprintf("%s: %s. Next time record %s.", strings.Join(kinds, ", "), skip.Reason, skip.Record)))
+		s.Prose(render.Plain.Of("- "), render.Plain.Of(words))
 	}
 }
 

@@ -145,7 +145,7 @@ func showSteps(s *render.Screen, flows *analyze.Flows, tick time.Duration) {
 	}
 	var steps []step
 	for row := range flows.Rows() {
-		for i, name := range []string{"PUBLISH to PUBREC", "PUBREC to PUBREL", "PUBREL to PUBCOMP"} {
+		for i, name := range analyze.StepNames {
 			if row.Steps != nil && row.Steps[i].Count() > 0 {
 				steps = append(steps, step{row.Dir.String(), name, row.Steps[i].Latency()})
 			}

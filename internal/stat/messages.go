@@ -67,12 +67,15 @@ func messageWords(opts flow.MessageOptions) (words []string) {
 const statusChoices = "success, dead_letter, unobserved, timed_out, in_flight, retrying, not_deliverable, scheduled, filtered, " +
 	"unconsumed or unfinished (dead_letter, timed_out, in_flight, retrying or unconsumed)"
 
-// unfinished are the statuses of a message that a group should have dealt with, and has not.
-var unfinished = []flow.MessageStatus{flow.MessageDeadLetter, flow.MessageTimedOut, flow.MessageInFlight, flow.MessageRetrying, flow.MessageUnconsumed}
-
 func parseStatuses(name string) ([]flow.MessageStatus, bool) {
 	if name == "unfinished" {
-		return unfinished, true
+		var statuses []flow.MessageStatus
+		for status := range flow.MessageStatuses {
+			if status.Unfinished() {
+				statuses = append(statuses, status)
+			}
+		}
+		return statuses, true
 	}
 	status, ok := flow.ParseMessageStatus(strings.ReplaceAll(name, "-", "_"))
 	return []flow.MessageStatus{status}, ok
@@ -137,13 +140,7 @@ func putMessages(j *render.JSON, messages *analyze.Messages) {
 
 // showGroups prints each group's statuses under a line that gives the verdict on all of them.
 func (c *call) showGroups(s *render.Screen, messages *analyze.Messages, title string) {
-	var open, unknown int64
-	for _, g := range messages.Groups() {
-		unknown += g.Statuses[flow.MessageUnobserved]
-		for _, status := range unfinished {
-			open += g.Statuses[status]
-		}
-	}
+	open, unknown := messages.Unfinished()
 	verdict := render.Good.Of("  nothing unfinished")
 	switch {
 	case len(messages.Groups()) == 0:
