@@ -9,6 +9,7 @@ var commands = []*command{
 	&timelineCommand,
 	&messagesCommand,
 	&messageCommand,
+	&reportCommand,
 	&infoCommand,
 	&verifyCommand,
 }

@@ -1,0 +1,148 @@
+package report
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/msgtrace/msgtrace/analyze"
+	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
+)
+
+// figure is a number at the head of the page.
+type figure struct{ Name, Value, Class, Note string }
+
+// about says what was read.
+func (r *Report) about() []string {
+	o := &r.overview
+	var kinds []string
+	for _, src := range o.Info.Sources {
+		if !slices.Contains(kinds, string(src.Kind)) && len(kinds) < maxNamed {
+			kinds = append(kinds, string(src.Kind))
+		}
+	}
+	line := render.Plural(int64(len(o.Nodes())), "node") + " (" + strings.Join(kinds, ", ") + ")"
+	if clock := analyze.Resolution(o.Info); o.Timed {
+		span, _ := o.Last.Since(o.First)
+		line += ", " + render.Time(o.First, clock) + " to " + render.Time(o.Last, clock) + " UTC (" + render.Duration(span, clock) + ")"
+	}
+	lines := []string{line}
+	if rec := o.Info.Recording; rec != nil {
+		lines = append(lines, "Recording "+rec.Name)
+	}
+	if r.origin.Selection != "" {
+		lines = append(lines, "Only what this filter selects: "+r.origin.Selection)
+	}
+	return each(lines, prose)
+}
+
+func (r *Report) figures() []figure {
+	events := figure{"Events", render.Count(r.overview.Total), "plain", ""}
+	if r.overview.Clients > 0 {
+		events.Note = "of " + render.Plural(r.overview.Clients, "client")
+	}
+	figures := []figure{r.findingsFigure(), events}
+	if total := r.flows.Total(); total.Started > 0 {
+		figures = append(figures, flowFigures(total)...)
+	}
+	if r.messages.Total > 0 {
+		figures = append(figures, r.messageFigures()...)
+	}
+	for _, m := range first(r.measures(), 1) {
+		l := m.Latency()
+		figures = append(figures, figure{m.name + " p99", render.Duration(l.P99, m.clock), "plain", "p50 " + render.Duration(l.P50, m.clock) + ", max " + render.Duration(l.Max, m.clock)})
+	}
+	return figures
+}
+
+func (r *Report) findingsFigure() figure {
+	d := r.diagnosis
+	errs, faults := int64(d.Count(analyze.SeverityError)), int64(d.Count(analyze.SeverityWarning))
+	switch {
+	case errs > 0:
+		return figure{"Findings", render.Plural(errs, "error"), "bad", render.Plural(faults-errs, "warning")}
+	case faults > 0:
+		return figure{"Findings", render.Plural(faults, "warning"), "warn", "no errors"}
+	case len(d.Skipped) > 0:
+		return figure{"Findings", "No faults", "plain", "some checks could not run"}
+	}
+	return figure{"Findings", "No faults", "plain", "no errors or warnings"}
+}
+
+func flowFigures(total *analyze.FlowStats) []figure {
+	share, known := total.Completeness()
+	if !known {
+		return []figure{{"Completeness", "Unknown", "warn", "for " + render.Plural(total.Started, "flow")}}
+	}
+	complete := figure{"Completeness", render.Percent(share), "plain", "of QoS 1 and 2 flows"}
+	if n := total.Undecided(); n > 0 {
+		complete.Note = "leaves out " + render.Count(n) + " undecided"
+	}
+	failed := figure{"Failed flows", render.Count(total.Failed()), "plain", "of " + render.Count(total.Started) + " started"}
+	if total.Failed() > 0 {
+		failed.Class = "bad"
+	}
+	return []figure{complete, failed}
+}
+
+func (r *Report) messageFigures() []figure {
+	groups := r.messages.Groups()
+	figures := []figure{{"Messages", render.Count(r.messages.Total), "plain", render.Plural(int64(len(groups)), "consumer group")}}
+	if len(groups) == 0 {
+		return figures
+	}
+	open, unknown := r.messages.Unfinished()
+	f := figure{"Unfinished", render.Count(open), "plain", "counted once for each group"}
+	if open > 0 {
+		f.Class = "warn"
+	}
+	if unknown > 0 {
+		f.Note = "and " + render.Count(unknown) + " unknown"
+	}
+	return append(figures, f)
+}
+
+// finding is an analyze.Finding in words.
+type finding struct {
+	Severity, Kind, Certainty, Title, Text string
+	Facts                                  []fact
+	Command                                string
+}
+
+type fact struct{ Name, Text string }
+
+func (r *Report) findings() section {
+	all := r.diagnosis.Findings
+	s := section{ID: "findings", Title: "Findings", Findings: each(first(all, maxFindings), r.finding)}
+	switch {
+	case r.overview.Total == 0:
+		s.Lead = "No event was selected, so there is nothing to judge."
+	case len(all) > maxFindings:
+		s.Lead = "The worst " + render.Count(maxFindings) + " of " + render.Count(int64(len(all))) + ". The command tracestat diagnose gives them all."
+	case r.diagnosis.Count(analyze.SeverityWarning) == 0 && len(r.diagnosis.Skipped) > 0:
+		s.Lead = "No errors or warnings, but some checks could not run on this trace. The last section names them."
+	case r.diagnosis.Count(analyze.SeverityWarning) == 0:
+		s.Lead = "No errors or warnings."
+	}
+	return s
+}
+
+func (r *Report) finding(f analyze.Finding) finding {
+	shown := finding{
+		Severity: f.Severity.String(), Kind: string(f.Kind), Certainty: f.Certainty.String(),
+		Title: f.Title, Text: prose(f.Text), Command: command(r.origin.Cat(f.Packets)),
+	}
+	add := func(name, words string) {
+		if words != "" {
+			shown.Facts = append(shown.Facts, fact{name, prose(words)})
+		}
+	}
+	if f.Affected > 1 {
+		add("Who", spell.Some(each(first(f.Clients, maxNamed), name), maxNamed, f.Affected))
+	}
+	add("When", f.HowOften(analyze.Resolution(r.overview.Info)))
+	add("Rule", f.Statement)
+	add("Evidence", strings.Join(each(f.Evidence, name), "; "))
+	add("Next", f.Advice)
+	return shown
+}

@@ -1,0 +1,79 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/msgtrace/msgtrace/analyze"
+	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/table"
+)
+
+// topics counts each topic's messages and unfinished flows, until the topics are
+// too many for flat memory.
+type topics struct {
+	analyze.Topics
+	crowded bool
+}
+
+func (t *topics) Events(v *analyze.View) {
+	if !t.crowded {
+		if t.Topics.Events(v); t.Crowded() {
+			t.Topics, t.crowded = analyze.Topics{}, true
+		}
+	}
+}
+
+// Flow passes over complete flows: a histogram for each topic would triple a report's time.
+func (t *topics) Flow(f *flow.Flow, selected bool) {
+	if !t.crowded && f.Outcome != flow.Complete {
+		t.Topics.Flow(f, selected)
+	}
+}
+
+func (r *Report) worst() section {
+	s := section{ID: "worst", Title: "Clients, topics and groups"}
+	s.add(r.worstClients())
+	s.add(r.worstTopics())
+	groups := r.messages.TableOf(r.worstGroups())
+	b := block{Title: "Consumer groups with the most unfinished messages", Grid: gridOf(withoutLatency(groups))}
+	if open, _ := r.messages.Unfinished(); open > 0 {
+		b.Command = r.stat("messages --list --status unfinished")
+	} else {
+		b.Title = "Consumer groups"
+	}
+	s.add(b)
+	s.add(block{Title: "Latency of each group", Grid: gridOf(only(groups, func(c table.Column) bool {
+		return slices.Contains([]string{"group", "consume_ns", "first_delivery_ns", "end_to_end_ns"}, c.Name)
+	}))})
+	if len(s.Blocks) == 0 {
+		s.Lead = "There are none to rank."
+	}
+	return s
+}
+
+func (r *Report) worstClients() block {
+	return block{Title: "Clients with the most failed flows", Grid: rankGrid("client", r.overview.WorstClients())}
+}
+
+func (r *Report) worstTopics() block {
+	const worst = "Topics with the most failed flows"
+	if r.topics.crowded {
+		return block{Title: worst, Grid: rankGrid("topic", r.overview.WorstTopics())}
+	}
+	rows := r.topics.Rows()
+	slices.SortStableFunc(rows, func(a, b *analyze.Topic) int { return cmp.Compare(b.Failed(), a.Failed()) })
+	t := only(r.topics.Table(first(rows, maxWorst)), func(c table.Column) bool { return c.Kind != table.KindRatio })
+	b := block{Title: "Busiest topics", Grid: gridOf(t).of(len(rows)), Command: r.stat("topics")}
+	if len(rows) > 0 && rows[0].Failed() > 0 {
+		b.Title = worst + ", then the busiest"
+	}
+	return b
+}
+
+func rankGrid(what string, ranked []analyze.Ranked) *grid {
+	return gridOf(table.Of("worst", slices.Values(first(ranked, maxWorst)),
+		table.Text(what, func(r analyze.Ranked) string { return r.Name }),
+		table.Count("failed", func(r analyze.Ranked) int64 { return r.Failed }),
+	)).of(len(ranked))
+}
