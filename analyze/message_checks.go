@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -45,7 +46,7 @@ func judgeFailures(_ *messageFaults, g *groupFaults, r *Report) {
 		Kind: KindRedelivery, Cause: "retried", Severity: severeIf(g.retrying > 0 || 100*g.retried.Count >= g.taken, SeverityWarning), Certainty: Stated,
 		Title:  "Consumers fail, and messages are retried",
 		Advice: "Each retry waits longer, from 10 s to 2 h. tracestat message shows how each attempt ended.",
-	}, "failed at least once at %v of the %d that it took, and still fails at %d.", g.retried, g.taken, g.retrying)
+	}, "failed at least once at %v of the %s that it took, and still fails at %s.", g.retried, spell.Count(g.taken), spell.Count(g.retrying))
 }
 
 // An attempt is hung before its timeout if its consumer has gone on for hungFactor
@@ -66,7 +67,7 @@ func judgeHangs(f *messageFaults, g *groupFaults, r *Report) {
 		g.report(r, g.timedOut, timedOut, "did not acknowledge its last attempt at %v in time.", g.timedOut)
 	} else {
 		timedOut.Severity, timedOut.Certainty = severeIf(!f.mayBeLost(g, g.timedOut.Count), SeverityError), Suspected
-		g.report(r, g.timedOut, timedOut, "began %v and had no result %v later: its listener hung or crashed, or the record was lost.", g.timedOut, f.opts.ConsumeTimeout)
+		g.report(r, g.timedOut, timedOut, "began %v and had no result %v later: its listener hung or crashed, or the record was lost.", g.timedOut, spell.Duration(f.opts.ConsumeTimeout, 0))
 	}
 	if g.paired >= hungSample {
 		patience := max(hungAfter, hungFactor*g.longestRun)
@@ -81,7 +82,7 @@ func judgeHangs(f *messageFaults, g *groupFaults, r *Report) {
 		g.report(r, hung, Finding{
 			Kind: KindRedelivery, Cause: "hung", Severity: severeIf(!f.mayBeLost(g, hung.Count), SeverityWarning), Certainty: Suspected,
 			Title: "Consumers seem to hang", Advice: advice,
-		}, "began %v and went on for over %v with no result, though it finished each of the others within %v.", hung, patience, g.longestRun)
+		}, "began %v and went on for over %v with no result, though it finished each of the others within %v.", hung, spell.Duration(patience, 0), spell.Duration(max(g.longestRun, time.Millisecond), 0))
 	}
 	g.report(r, g.overran, Finding{
 		Kind: KindRedelivery, Cause: "overran", Severity: SeverityWarning, Certainty: Stated,
@@ -102,7 +103,7 @@ func judgeRepeats(_ *messageFaults, g *groupFaults, r *Report) {
 		g.report(r, all, Finding{
 			Kind: KindRedelivery, Cause: "broadcast", Severity: SeverityInfo, Certainty: Suspected,
 			Title: "A group takes many messages more than once", Advice: "That is as it should be in broadcast mode, or after a reset of offsets.",
-		}, "took %v of %d more than once, with no failure between.", all, g.taken)
+		}, "took %v of %s more than once, with no failure between.", all, spell.Count(g.taken))
 		return
 	}
 	g.report(r, g.repeated, Finding{
@@ -179,7 +180,7 @@ func judgeClocks(_ *messageFaults, g *groupFaults, r *Report) {
 		Kind: KindClockSkew, Cause: "consumed-before-sent", Severity: severeIf(g.skew >= skewWarning, SeverityWarning), Certainty: Proved,
 		Title:  "Messages are consumed before they are sent",
 		Advice: "Records carry their clients' own time. Synchronise those clocks; until then latencies from the send are too short.",
-	}, "began %v before the send: the clock of %s is at least %v behind the producer's.", g.skewed, consumer, g.skew)
+	}, "began %v before the send: the clock of %s is at least %v behind the producer's.", g.skewed, consumer, spell.Duration(g.skew, 0))
 }
 
 // sendCheck finds the messages that never reached any consumer group.

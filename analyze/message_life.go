@@ -39,7 +39,8 @@ type GroupLife struct {
 // Stage is one step of a Life.
 type Stage struct {
 	Start tracefmt.Time
-	// Type is that of the record. An attempt is one stage, of type Consume.
+	// Type is that of the record. An attempt is one stage, of type Consume; if only
+	// its end is traced, the type is Result and Start is that end.
 	Type                  tracefmt.Type
 	Group, Client, Broker string
 	Cost                  time.Duration
@@ -141,7 +142,7 @@ var returnNotes = map[tracefmt.Return]string{
 
 func attemptStage(a *flow.Attempt, sources []tracefmt.Source) Stage {
 	s := stageOf(a.Record(), sources)
-	s.Start, s.Type, s.Client, s.Cost, s.HasCost = a.Began(), tracefmt.Consume, strings.Clone(a.Client), a.Cost, a.HasCost
+	s.Client, s.Cost, s.HasCost = strings.Clone(a.Client), a.Cost, a.HasCost
 	if s.Status, s.Failed, s.Note = a.Status.String(), a.Failed(), returnNotes[a.Return]; a.Result == nil {
 		s.Status = attemptResult(a)
 	}

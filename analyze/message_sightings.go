@@ -2,13 +2,13 @@ package analyze
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -89,9 +89,4 @@ func (s sightings) report(r *Report, f Finding) {
 }
 
 // String counts the messages in words.
-func (s sightings) String() string {
-	if s.Count == 1 {
-		return "1 message"
-	}
-	return fmt.Sprint(s.Count, " messages")
-}
+func (s sightings) String() string { return spell.Plural(s.Count, "message") }

@@ -53,6 +53,9 @@ func (s *filtered) Next() (*tracefmt.Batch, error) {
 func (s *filtered) Narrow(need tracefmt.Need) {
 	need = s.filter.Narrow(need)
 	if sel := s.selector; sel.anchored {
+		if ids := s.filter.spec.Include.IDs; len(ids) == 1 && len(ids[0]) > len("65535") {
+			need.MessageID = ids[0] // too long for a packet id
+		}
 		// An acknowledgement in the window may belong to a PUBLISH before it.
 		if s.filter.spec.Since != nil && len(s.filter.content) == 0 {
 			need.Since = &sel.since

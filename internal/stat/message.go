@@ -74,7 +74,7 @@ func (c *call) message() error {
 			for i := range lives {
 				showLife(s, lives[i], analyze.MessageResolution(info))
 			}
-			if id := opts.Messages.ID; id != "" {
+			if id := opts.Messages.ID; id != "" && lives[0].Topic != "" {
 				s.Line()
 				s.Line(render.Faint.Of("For groups that never took it: "), render.Accent.Of(c.again("message --id "+text.ShellQuote(id))))
 			}
@@ -142,12 +142,19 @@ func showLife(s *render.Screen, life analyze.Life, tick time.Duration) {
 	}
 }
 
+func began(st analyze.Stage) tracefmt.Time {
+	if st.Type == tracefmt.Result {
+		return st.Start.Add(-st.Cost)
+	}
+	return st.Start
+}
+
 // timelineOf lays the stages out with bars on one scale, width columns wide.
 func timelineOf(life analyze.Life, tick time.Duration, width int) table.Table {
 	from, to := life.First, life.First
 	for _, st := range life.Stages {
 		if st.Start.Known() {
-			from, to = min(from, st.Start), max(to, st.Start.Add(st.Cost))
+			from, to = min(from, began(st)), max(to, began(st).Add(st.Cost))
 		}
 	}
 	column := func(t tracefmt.Time) int {
@@ -155,10 +162,10 @@ func timelineOf(life analyze.Life, tick time.Duration, width int) table.Table {
 	}
 	type row = analyze.Stage
 	bar := func(st row) string {
-		start := column(st.Start)
+		start := column(began(st))
 		drawn := "│"
 		if st.HasCost {
-			drawn = strings.Repeat("█", max(1, column(st.Start.Add(st.Cost))-start+1))
+			drawn = strings.Repeat("█", max(1, column(began(st).Add(st.Cost))-start+1))
 		} else if st.Type == tracefmt.Consume {
 			drawn = strings.Repeat("░", width-start) // it has no end
 		}
