@@ -200,6 +200,7 @@ func (g *grid) cell(i int, tone Tone, safe string) {
 
 // wordTones colours verdicts, whether they name a column or fill one.
 var wordTones = map[string]Tone{
+	"pass": Good, "better": Good, "fail": Bad, "worse": Bad,
 	"rejected": Bad, "stalled": Bad, "abandoned": Bad, "failed": Bad, "error": Bad,
 	"dead letter": Bad, "dead_letter": Bad, "timed out": Bad, "timed_out": Bad,
 	"warning": Warn, "retrying": Warn, "unconsumed": Warn, "unread": Warn,
@@ -212,7 +213,7 @@ func ToneOf(c *Column, v table.Value) Tone {
 		return Faint
 	case c.Kind == table.KindCount:
 		return wordTones[c.Title]
-	case c.Title == "outcome" || c.Title == "status" || c.Title == "severity":
+	case c.Title == "outcome" || c.Title == "status" || c.Title == "severity" || c.Title == "result" || c.Title == "trend":
 		return wordTones[v.Text]
 	}
 	return Plain

@@ -10,6 +10,8 @@ var commands = []*command{
 	&messagesCommand,
 	&messageCommand,
 	&reportCommand,
+	&checkCommand,
+	&diffCommand,
 	&infoCommand,
 	&verifyCommand,
 }

@@ -27,12 +27,20 @@ var summaryCommand = command{
 // shownWorst is how many clients and topics the summary names.
 const shownWorst = 3
 
+func (c *call) summarize() (*analyze.Summary, error) {
+	events, err := c.open()
+	if err != nil {
+		return nil, err
+	}
+	return analyze.Summarize(events, c.opts)
+}
+
 func (c *call) summary() error {
-	overview, flows, diagnosis := new(analyze.Overview), analyze.NewFlows(0), analyze.NewDiagnosis(c.opts)
-	messages := analyze.NewMessages()
-	if err := c.run(overview, flows, messages, diagnosis); err != nil {
+	all, err := c.summarize()
+	if err != nil {
 		return err
 	}
+	overview, flows, messages, diagnosis := all.Overview, all.Flows, all.Messages, all.Diagnosis
 	t := flows.Table()
 	return c.give(answer{
 		table: t,

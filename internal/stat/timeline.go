@@ -74,12 +74,8 @@ func drawTimeline(s *render.Screen, intervals []*analyze.Interval, width, tick t
 		if p99[i] >= 0 {
 			latency = render.Duration(p99[i], tick)
 		}
-		perSecond := fmt.Sprintf("%.2g", rate)
-		if rate >= 10 {
-			perSecond = render.Count(int64(rate + 0.5))
-		}
 		line := []render.Span{
-			render.Plain.Of(fmt.Sprintf("%s %10s", render.Time(iv.Start, width), perSecond)), bar(render.Accent, iv.Events, busiest),
+			render.Plain.Of(fmt.Sprintf("%s %10s", render.Time(iv.Start, width), spellRate(rate))), bar(render.Accent, iv.Events, busiest),
 			render.Plain.Of(fmt.Sprintf(" %9s", latency)), bar(render.Warn, int64(p99[i]), int64(slowest)),
 			render.Plain.Of(fmt.Sprintf(" %9s %8s", render.Count(iv.Undecided()), render.Count(iv.Failed()))),
 		}
@@ -88,4 +84,11 @@ func drawTimeline(s *render.Screen, intervals []*analyze.Interval, width, tick t
 		}
 		s.Line(line...)
 	}
+}
+
+func spellRate(perSecond float64) string {
+	if perSecond < 10 {
+		return fmt.Sprintf("%.2g", perSecond)
+	}
+	return render.Count(int64(perSecond + 0.5))
 }
