@@ -38,7 +38,7 @@ type Change struct {
 	Measure   Measure
 	Good, Bad float64
 	Trend     Trend
-	judged bool // it can get better or worse
+	judged    bool // it can get better or worse
 }
 
 // Diff compares two traces by rate, completeness, latency and findings.
@@ -56,7 +56,7 @@ func Diff(good, bad *Summary) []Change {
 	for i := range d.changes {
 		d.changes[i].Trend = d.changes[i].trend(tick)
 	}
-	return d.changes
+	return slices.DeleteFunc(d.changes, func(c Change) bool { return c.Measure == MeasureCount && c.Good == 0 && c.Bad == 0 })
 }
 
 type differ struct {
@@ -103,7 +103,7 @@ func (d *differ) addFigures(s *Summary) {
 		if share, ok := row.Completeness(); ok {
 			d.put(name+" completeness", MeasureShare, true, share)
 		}
-		if row.Undecided() > 0 {
+		if row.QoS > 0 {
 			d.put(name+" undecided", MeasureCount, false, float64(row.Undecided()))
 		}
 		latency(name, &row.Latency)
