@@ -8,7 +8,7 @@ import (
 // DefaultChecks returns the checks that a Diagnosis runs unless it is given others.
 func DefaultChecks() []NewCheck {
 	return []NewCheck{
-		// One line for each.
+		newClockSkew,
 		checkOfGroups(judgeFailures),
 		checkOfGroups(judgeHangs),
 		checkOfGroups(judgeRepeats),
@@ -29,6 +29,12 @@ type Thresholds struct {
 	Window     time.Duration
 	// Resubscribe is how long a client that lost its session has to subscribe again.
 	Resubscribe time.Duration
+	// Resends of one MQTT message are a warning.
+	Resends int
+	// Storm is how many CONNECTs in one second are reported.
+	Storm int
+	// Skew is the offset between clocks from which it is a warning.
+	Skew time.Duration
 }
 
 // WithDefaults returns t with its zero fields filled in.
@@ -37,5 +43,6 @@ func (t Thresholds) WithDefaults() Thresholds {
 	t.Reconnects = cmp.Or(t.Reconnects, 5)
 	t.Window = cmp.Or(t.Window, time.Minute)
 	t.Resubscribe = cmp.Or(t.Resubscribe, 10*time.Second)
+	t.Resends, t.Storm, t.Skew = cmp.Or(t.Resends, 3), cmp.Or(t.Storm, 100), cmp.Or(t.Skew, 100*time.Millisecond)
 	return t
 }

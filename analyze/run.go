@@ -49,6 +49,10 @@ type View struct {
 	Steps []flow.Step
 	// Selected lists the rows that pass the filter. The others are still evidence.
 	Selected []int32
+	// Links lists the connections that begin or end in the batch.
+	Links []flow.Link
+
+	tracker *flow.Tracker
 }
 
 // Selects reports whether a row passes the filter.
@@ -107,7 +111,7 @@ func Run(events tracefmt.Stream, opts Options, observers ...Observer) error {
 		}
 	})
 	selector = filter.NewSelector(opts.Filter, events.Info(), tracker)
-	var view View
+	view := View{tracker: tracker}
 	for b, err := range tracefmt.Batches(events) {
 		if err != nil {
 			return err
@@ -120,6 +124,7 @@ func Run(events tracefmt.Stream, opts Options, observers ...Observer) error {
 		}
 		view.Batch = b
 		view.Steps, view.Selected = selector.Select(b)
+		view.Links = tracker.Links()
 		for _, o := range observers {
 			o.Events(&view)
 		}

@@ -109,7 +109,7 @@ func (t *Tracker) brokerEvent(row int, h *tracefmt.Head, src *source, step *Step
 		for _, id := range src.online {
 			s := &t.sessions.all[id]
 			if s.listed = false; s.link == online && &t.sources[s.source] == src {
-				t.goOffline(s, t.event)
+				t.goOffline(id, s, t.event)
 			}
 		}
 		src.online = src.online[:0]
@@ -191,6 +191,7 @@ func (t *Tracker) opened(row int, src *source, s *session, step *Step) {
 // accept makes the pending attempt the session's connection.
 func (t *Tracker) accept(id SessionID, s *session, present answer) Role {
 	a, role := t.sessions.attempts[id], Connects
+	t.link(id, s, Accepted)
 	if s.ghost = s.link == online; s.ghost {
 		role = TakesOver
 	}
@@ -226,7 +227,8 @@ func (t *Tracker) goOnline(id SessionID, s *session, source tracefmt.SourceID, n
 	}
 }
 
-func (t *Tracker) goOffline(s *session, event ID) {
+func (t *Tracker) goOffline(id SessionID, s *session, event ID) {
+	t.link(id, s, Down)
 	s.link, s.since = offline, t.now
 	if s.expiry == 0 {
 		t.endSession(s, event)
@@ -246,6 +248,7 @@ func (t *Tracker) touch(row int, h *tracefmt.Head, src *source, s *session, step
 	}
 	switch away, timed := t.now.Since(s.since); s.link {
 	case unseen:
+		t.link(step.Session, s, Noticed)
 		t.goOnline(step.Session, s, source, t.now)
 		s.peer = peer
 	case online:
@@ -256,6 +259,7 @@ func (t *Tracker) touch(row int, h *tracefmt.Head, src *source, s *session, step
 	case offline:
 		// Packets trail a close; later ones show a connection that was not recorded.
 		if (peer == 0 || peer != s.peer) && timed && (away > time.Second || away > 0 && h.Dir == tracefmt.In) {
+			t.link(step.Session, s, Noticed)
 			t.goOnline(step.Session, s, source, t.now)
 			s.peer, s.expiry = peer, -1
 		}
@@ -285,7 +289,7 @@ func (t *Tracker) closed(row int, h *tracefmt.Head, src *source, s *session, ste
 		if s.pending {
 			before = t.sessions.attempts[step.Session].event
 		}
-		t.goOffline(s, before)
+		t.goOffline(step.Session, s, before)
 	}
 }
 

@@ -151,3 +151,23 @@ type Step struct {
 	Role  Role
 	Mark  Mark
 }
+
+// Link tells that a client's connection began or ended, also where no packet says
+// so: a CONNECT whose CONNACK is not recorded, say, or a broker's restart.
+type Link struct {
+	Row     int // of the event that shows it
+	Session SessionID
+	Change  Change
+	// Open is how many flows the session had open just before.
+	Open int
+}
+
+// Change is what a Link tells.
+type Change uint8
+
+// The changes.
+const (
+	Accepted Change = iota // the client's latest CONNECT, or else this event, opened a connection
+	Noticed                // traffic shows a connection whose beginning is not in the trace
+	Down                   // the connection is over
+)

@@ -36,6 +36,8 @@ type Tracker struct {
 
 	batch *tracefmt.Batch
 	steps []Step
+	links []Link
+	first ID // the number of the batch's first event
 	head  tracefmt.Head
 	event ID // the current event's number
 	now   tracefmt.Time
@@ -85,7 +87,7 @@ func (t *Tracker) Track(b *tracefmt.Batch, marks []Mark) []Step {
 	if !b.Names.Continues(&t.names) {
 		t.keepTopics()
 	}
-	t.batch, t.names = b, b.Names
+	t.batch, t.names, t.links, t.first = b, b.Names, t.links[:0], t.event+1
 	t.steps = slices.Grow(t.steps[:0], b.Len())[:b.Len()]
 	t.identify(b, marks)
 	for i := range b.Head {
@@ -124,6 +126,14 @@ func (t *Tracker) identify(b *tracefmt.Batch, marks []Mark) {
 	for i, mark := range marks {
 		t.steps[i].Mark = mark
 	}
+}
+
+// Links returns, in order, the connections that began or ended in the batch last
+// tracked. The result is valid until the next call of Track.
+func (t *Tracker) Links() []Link { return t.links }
+
+func (t *Tracker) link(id SessionID, s *session, change Change) {
+	t.links = append(t.links, Link{int(t.event - t.first), id, change, int(s.depth[0] + s.depth[1])})
 }
 
 func (t *Tracker) apply(row int, h *tracefmt.Head, src *source, step *Step) {
@@ -221,3 +231,6 @@ func (s *source) showsConnack() bool { return s.seen.Has(tracefmt.Connack, trace
 func (t *Tracker) Client(id SessionID) string {
 	return t.sessions.names.Get(t.sessions.all[id].name)
 }
+
+// Sessions returns the highest SessionID so far.
+func (t *Tracker) Sessions() int { return len(t.sessions.all) - 1 }

@@ -5,6 +5,7 @@ var commands = []*command{
 	&summaryCommand,
 	&diagnoseCommand,
 	&flowsCommand,
+	&clientsCommand,
 	&topicsCommand,
 	&timelineCommand,
 	&messagesCommand,

@@ -38,6 +38,9 @@ func thresholdFlags(fs *pflag.FlagSet) *analyze.Thresholds {
 	fs.IntVar(&t.Reconnects, "reconnects", t.Reconnects, "warn of `N` failed connections of one client within --window")
 	fs.DurationVar(&t.Window, "window", t.Window, "the `TIME` in which takeovers and reconnects are counted")
 	fs.DurationVar(&t.Resubscribe, "resubscribe", t.Resubscribe, "the `TIME` that a client has to subscribe again after losing its session")
+	fs.IntVar(&t.Resends, "resends", t.Resends, "warn of an MQTT message that is sent again `N` times")
+	fs.IntVar(&t.Storm, "storm", t.Storm, "report `N` CONNECTs within one second")
+	fs.DurationVar(&t.Skew, "skew", t.Skew, "warn of clocks that disagree by this `TIME`")
 	return t
 }
 

@@ -1,0 +1,168 @@
+package analyze
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/msgtrace/msgtrace/internal/spell"
+	"github.com/msgtrace/msgtrace/internal/text"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// clockSkew finds clocks that disagree or run back. As they bend every figure, it
+// reports them whatever the filter selects.
+type clockSkew struct {
+	clocks  *Clocks
+	serious time.Duration
+}
+
+func newClockSkew(s *Shared) Check {
+	k := &clockSkew{Share(s, func() *Clocks { return new(Clocks) }), s.Thresholds.Skew}
+	connectionsOf(s).OnConnection(func(conn, next *Connection) {
+		if next == nil || next.event == 0 || conn.Certainty != Stated {
+			return
+		}
+		closed, opened := Stamp{conn.End, conn.closed}, Stamp{next.Start, next.opened}
+		switch {
+		case conn.Cause == tracefmt.CauseTakeover && conn.closed.Source == conn.opened.Source && conn.replaced:
+			k.clocks.Order(opened, closed)
+		case conn.Cause == tracefmt.CauseDisconnect && conn.closed.Source == conn.opened.Source:
+			// A goodbye can take longer on its way than the next CONNECT.
+			k.clocks.Order(Stamp{conn.End.Add(-goodbyeTime), conn.closed}, opened)
+		}
+	})
+	return k
+}
+
+const goodbyeTime = 250 * time.Millisecond
+
+func (k *clockSkew) Report(r *Report) {
+	for i := range k.clocks.paces {
+		k.reportSteps(r, &r.Info.Sources[i], &k.clocks.paces[i])
+	}
+	if !k.reportZones(r) {
+		k.reportOffsets(r)
+	}
+}
+
+func (k *clockSkew) reportSteps(r *Report, src *tracefmt.Source, p *pace) {
+	f := Finding{
+		Kind: KindClockSkew, Cause: "step-back", Severity: SeverityWarning, Certainty: Proved, Occurrences: p.back, Unit: "step",
+		Title: "Time runs back in a file", Clients: []string{src.Node}, Packets: p.back.PacketsOf(time.Second),
+		Text:   fmt.Sprintf("The clock of %s steps back by up to %s. Latencies across a step are wrong.", src.Node, spell.Duration(p.furthest, 0)),
+		Advice: "Look for a clock that was set, or for files that were joined in the wrong order.",
+	}
+	if _, ok := zoneOffset(p.furthest); ok {
+		f.Advice = "This looks like the end of summer time. Give the log's zone with --tz."
+	}
+	f.Packets.Include.Nodes = f.Clients
+	r.Add(f)
+}
+
+// zoneOffset returns the difference between time zones that d is close to, if any.
+func zoneOffset(d time.Duration) (time.Duration, bool) {
+	zone := d.Round(30 * time.Minute)
+	return zone, zone.Abs() >= time.Hour && zone.Abs() <= 14*time.Hour && (d-zone).Abs() <= time.Minute
+}
+
+// reportZones finds nodes of a cluster that begin and end whole hours after its
+// first. Their events may be too far apart to pair at all.
+func (k *clockSkew) reportZones(r *Report) (found bool) {
+	firsts := map[string]*tracefmt.Source{}
+	for i := range r.Info.Sources {
+		src := &r.Info.Sources[i]
+		if !src.Timed || src.Seen&packets == 0 {
+			continue
+		}
+		base := firsts[src.Cluster]
+		if base == nil {
+			firsts[src.Cluster] = src
+			continue
+		}
+		zone, starts := zoneOffset(time.Duration(src.First - base.First))
+		same, ends := zoneOffset(time.Duration(src.Last - base.Last))
+		// Files that are rotated by the hour differ by hours as well.
+		_, hourly := zoneOffset(time.Duration(src.Last - src.First))
+		if !starts || !ends || zone != same || hourly || src.Node == base.Node {
+			continue
+		}
+		f := Finding{
+			Kind: KindClockSkew, Cause: "time-zone", Severity: SeverityWarning, Certainty: Suspected, Unit: "source",
+			Title: "Nodes log in different time zones", Clients: []string{src.Node},
+			Text: fmt.Sprintf("%s begins and ends %s %s %s, so flows across them cannot be paired.",
+				src.Node, spell.Duration(zone.Abs(), 0), either(zone > 0, "after", "before"), base.Node),
+			Advice: shiftAdvice(src.Node, zone),
+		}
+		f.Add(src.First, Place{})
+		f.Packets.Include.Nodes, found = f.Clients, true
+		r.Add(f)
+	}
+	return found
+}
+
+func shiftAdvice(node string, ahead time.Duration) string {
+	return "Run again with --shift " + text.ShellQuote(node) + "=" + (-ahead).String()
+}
+
+// reportOffsets blames first the source that disagrees with the most others.
+func (k *clockSkew) reportOffsets(r *Report) {
+	type pair = [2]tracefmt.SourceID
+	broken := slices.DeleteFunc(slices.Collect(maps.Keys(k.clocks.delays)), func(p pair) bool {
+		return k.clocks.delays[p].least >= -max(r.Info.Sources[p[0]].Resolution, r.Info.Sources[p[1]].Resolution)
+	})
+	slices.SortFunc(broken, func(a, b pair) int {
+		return cmp.Or(cmp.Compare(k.clocks.delays[a].least, k.clocks.delays[b].least), slices.Compare(a[:], b[:]))
+	})
+	for len(broken) > 0 {
+		quarrels := map[tracefmt.SourceID]int{}
+		for _, p := range broken {
+			quarrels[p[0]]++
+			quarrels[p[1]]++
+		}
+		blamed, worst := broken[0][0], broken[0]
+		for _, p := range broken {
+			for _, id := range p {
+				if quarrels[id] > quarrels[blamed] {
+					blamed, worst = id, p
+				}
+			}
+		}
+		f := k.offset(r, worst, blamed)
+		broken = slices.DeleteFunc(broken, func(p pair) bool {
+			involved := p[0] == blamed || p[1] == blamed
+			if involved {
+				f.Merge(&k.clocks.delays[p].reversed)
+			}
+			return involved
+		})
+		f.Packets = k.clocks.delays[worst].reversed.PacketsOf(time.Second)
+		r.Add(f)
+	}
+}
+
+// offset describes a pair of sources whose first, which holds the causes, is ahead.
+func (k *clockSkew) offset(r *Report, p [2]tracefmt.SourceID, blamed tracefmt.SourceID) Finding {
+	least := -k.clocks.delays[p].least
+	bounds, guess := "at least "+spell.Duration(least, 0), least
+	if back := k.clocks.delays[[2]tracefmt.SourceID{p[1], p[0]}]; back != nil && back.least >= least {
+		bounds = fmt.Sprintf("between %s and %s", spell.Duration(least, 0), spell.Duration(back.least, 0))
+		guess = min((least+back.least)/2, 2*least)
+	}
+	if zone, ok := zoneOffset(guess); ok {
+		bounds, guess = bounds+" (a time zone, it seems)", zone
+	}
+	node, other, way := r.Info.Sources[p[0]].Node, r.Info.Sources[p[1]].Node, "ahead of"
+	if blamed == p[1] {
+		node, other, way, guess = other, node, "behind", -guess
+	}
+	return Finding{
+		Kind: KindClockSkew, Cause: "offset", Severity: severeIf(least >= k.serious, SeverityWarning), Certainty: Proved,
+		Title: "The clocks of nodes disagree", Clients: []string{node}, Unit: "reversed pair",
+		Text: fmt.Sprintf("The clock of %s is %s %s that of %s: effects are stamped before their causes. Times across these nodes are off by as much.",
+			node, bounds, way, other),
+		Advice: shiftAdvice(node, guess.Round(time.Microsecond)),
+	}
+}
