@@ -13,6 +13,8 @@ func connectionsOf(s *Shared) *Connections {
 	return Share(s, func() *Connections { return new(Connections) })
 }
 
+func clocksOf(s *Shared) *Clocks { return Share(s, func() *Clocks { return new(Clocks) }) }
+
 // cases gathers a check's occurrences by client and cause, each with a detail of type T.
 type cases[T any] struct {
 	index map[caseKey]*clientCase[T]

@@ -20,7 +20,7 @@ type clockSkew struct {
 }
 
 func newClockSkew(s *Shared) Check {
-	k := &clockSkew{Share(s, func() *Clocks { return new(Clocks) }), s.Thresholds.Skew}
+	k := &clockSkew{clocksOf(s), s.Thresholds.Skew}
 	connectionsOf(s).OnConnection(func(conn, next *Connection) {
 		if next == nil || next.event == 0 || conn.Certainty != Stated {
 			return

@@ -8,6 +8,16 @@ import (
 // DefaultChecks returns the checks that a Diagnosis runs unless it is given others.
 func DefaultChecks() []NewCheck {
 	return []NewCheck{
+		newStuckFlows,
+		newTakeovers,
+		newKeepAlives,
+		newRefusals,
+		newLostSessions,
+		newResends,
+		newReconnectLoops,
+		newStorms,
+		newPacketIDs,
+		newTraceGaps,
 		newClockSkew,
 		checkOfGroups(judgeFailures),
 		checkOfGroups(judgeHangs),

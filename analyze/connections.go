@@ -138,10 +138,10 @@ func (c *Connections) Events(v *View) {
 	c.tracker, c.sources = v.tracker, v.Sources
 	c.grow(flow.SessionID(v.tracker.Sessions()))
 	from := 0
-	for _, link := range v.Links {
-		c.scan(v, from, link.Row)
-		c.link(c.eventAt(v, link.Row), link)
-		from = link.Row
+	for _, turn := range v.Turns {
+		c.scan(v, from, turn.Row)
+		c.turn(c.eventAt(v, turn.Row), turn)
+		from = turn.Row
 	}
 	c.scan(v, from, v.Len())
 	c.before += flow.ID(v.Len())

@@ -49,8 +49,8 @@ type View struct {
 	Steps []flow.Step
 	// Selected lists the rows that pass the filter. The others are still evidence.
 	Selected []int32
-	// Links lists the connections that begin or end in the batch.
-	Links []flow.Link
+	// Turns lists the connections that begin or end in the batch.
+	Turns []flow.Turn
 
 	tracker *flow.Tracker
 }
@@ -124,7 +124,7 @@ func Run(events tracefmt.Stream, opts Options, observers ...Observer) error {
 		}
 		view.Batch = b
 		view.Steps, view.Selected = selector.Select(b)
-		view.Links = tracker.Links()
+		view.Turns = tracker.Turns()
 		for _, o := range observers {
 			o.Events(&view)
 		}

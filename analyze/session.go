@@ -61,18 +61,18 @@ func (c *Connections) connection(id flow.SessionID) *Connection {
 	return s.current
 }
 
-func (c *Connections) link(e *event, link flow.Link) {
-	id, p := link.Session, &c.pulses[link.Session]
-	switch s := c.sessions[id]; link.Change {
+func (c *Connections) turn(e *event, turn flow.Turn) {
+	id, p := turn.Session, &c.pulses[turn.Session]
+	switch s := c.sessions[id]; turn.Change {
 	case flow.Accepted:
 		s = c.session(id)
-		if s.attempt == nil || e.Type == tracefmt.Opened || e.Type == tracefmt.Connack && differ(s.attempt.Peer, e.peer()) {
+		if s.attempt == nil || e.Type == tracefmt.Opened || e.Type == tracefmt.Connack && otherPeer(s.attempt.Peer, e.peer()) {
 			s.attempt = c.begin(e)
 		}
 		if e.Type == tracefmt.Connack {
 			s.attempt.read(e.Type, e.attrs())
 		}
-		c.accept(id, s, link.Open)
+		c.accept(id, s, turn.Open)
 	case flow.Noticed:
 		if s != nil && s.current != nil {
 			c.settle(s.previous, s.current)
@@ -87,12 +87,12 @@ func (c *Connections) link(e *event, link flow.Link) {
 			p.source = e.place().Source
 		}
 		conn := c.connection(id)
-		c.end(conn, Closed, e.time, e.place(), link.Open)
+		c.end(conn, Closed, e.time, e.place(), turn.Open)
 		c.explain(conn, e)
 	}
 }
 
-func differ(a, b string) bool { return a != "" && b != "" && a != b }
+func otherPeer(a, b string) bool { return a != "" && b != "" && a != b }
 
 // accept makes a session's attempt its connection.
 func (c *Connections) accept(id flow.SessionID, s *session, open int) {
@@ -219,7 +219,7 @@ func (s *session) closing(e *event) *Connection {
 	if e.Role == flow.OldConnection {
 		conn = s.previous
 	}
-	if conn == nil || conn.Ending == StillOpen || conn.opened.Source == e.place().Source && differ(conn.Peer, e.peer()) {
+	if conn == nil || conn.Ending == StillOpen || conn.opened.Source == e.place().Source && otherPeer(conn.Peer, e.peer()) {
 		return nil
 	}
 	return conn
@@ -239,7 +239,7 @@ func (c *Connections) answered(e *event, s *session) {
 	switch {
 	case e.Failed():
 		conn := s.attempt
-		if conn == nil || differ(conn.Peer, e.peer()) {
+		if conn == nil || otherPeer(conn.Peer, e.peer()) {
 			conn = c.begin(e)
 		} else {
 			s.attempt = nil

@@ -57,6 +57,12 @@ func (c *Connections) requested(e *event) []string {
 	return nil
 }
 
+// asks reports whether a denial is about a filter that the client has asked for.
+func (c *Connections) asks(e *event) bool {
+	s := c.sessions[e.Session]
+	return s != nil && len(s.asked) > 0 && slices.Contains(s.asked[len(s.asked)-1].filters, e.topic())
+}
+
 func (c *Connections) subscription(e *event) {
 	s := c.session(e.Session)
 	switch e.Type {
@@ -70,7 +76,7 @@ func (c *Connections) subscription(e *event) {
 		}
 		s.asked = append(s.asked[max(0, len(s.asked)+1-maxAsked):], request{e.PacketID, filters})
 		conn := s.attempt
-		if conn == nil || differ(conn.Peer, e.peer()) {
+		if conn == nil || otherPeer(conn.Peer, e.peer()) {
 			conn = c.connection(e.Session)
 		}
 		if !conn.resubscribed {
@@ -82,7 +88,7 @@ func (c *Connections) subscription(e *event) {
 			delete(s.filters, filter)
 		}
 	case tracefmt.Denied:
-		if e.pulse.lastIn == tracefmt.Subscribe && e.Dir != tracefmt.Out {
+		if c.asks(e) {
 			delete(s.filters, e.topic())
 		}
 	case tracefmt.Suback:

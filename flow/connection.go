@@ -191,7 +191,7 @@ func (t *Tracker) opened(row int, src *source, s *session, step *Step) {
 // accept makes the pending attempt the session's connection.
 func (t *Tracker) accept(id SessionID, s *session, present answer) Role {
 	a, role := t.sessions.attempts[id], Connects
-	t.link(id, s, Accepted)
+	t.turn(id, s, Accepted)
 	if s.ghost = s.link == online; s.ghost {
 		role = TakesOver
 	}
@@ -228,7 +228,7 @@ func (t *Tracker) goOnline(id SessionID, s *session, source tracefmt.SourceID, n
 }
 
 func (t *Tracker) goOffline(id SessionID, s *session, event ID) {
-	t.link(id, s, Down)
+	t.turn(id, s, Down)
 	s.link, s.since = offline, t.now
 	if s.expiry == 0 {
 		t.endSession(s, event)
@@ -248,7 +248,7 @@ func (t *Tracker) touch(row int, h *tracefmt.Head, src *source, s *session, step
 	}
 	switch away, timed := t.now.Since(s.since); s.link {
 	case unseen:
-		t.link(step.Session, s, Noticed)
+		t.turn(step.Session, s, Noticed)
 		t.goOnline(step.Session, s, source, t.now)
 		s.peer = peer
 	case online:
@@ -259,7 +259,7 @@ func (t *Tracker) touch(row int, h *tracefmt.Head, src *source, s *session, step
 	case offline:
 		// Packets trail a close; later ones show a connection that was not recorded.
 		if (peer == 0 || peer != s.peer) && timed && (away > time.Second || away > 0 && h.Dir == tracefmt.In) {
-			t.link(step.Session, s, Noticed)
+			t.turn(step.Session, s, Noticed)
 			t.goOnline(step.Session, s, source, t.now)
 			s.peer, s.expiry = peer, -1
 		}

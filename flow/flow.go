@@ -152,9 +152,9 @@ type Step struct {
 	Mark  Mark
 }
 
-// Link tells that a client's connection began or ended, also where no packet says
+// Turn tells that a client's connection began or ended, also where no packet says
 // so: a CONNECT whose CONNACK is not recorded, say, or a broker's restart.
-type Link struct {
+type Turn struct {
 	Row     int // of the event that shows it
 	Session SessionID
 	Change  Change
@@ -162,7 +162,7 @@ type Link struct {
 	Open int
 }
 
-// Change is what a Link tells.
+// Change is what a Turn tells.
 type Change uint8
 
 // The changes.

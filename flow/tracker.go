@@ -36,7 +36,7 @@ type Tracker struct {
 
 	batch *tracefmt.Batch
 	steps []Step
-	links []Link
+	turns []Turn
 	first ID // the number of the batch's first event
 	head  tracefmt.Head
 	event ID // the current event's number
@@ -87,7 +87,7 @@ func (t *Tracker) Track(b *tracefmt.Batch, marks []Mark) []Step {
 	if !b.Names.Continues(&t.names) {
 		t.keepTopics()
 	}
-	t.batch, t.names, t.links, t.first = b, b.Names, t.links[:0], t.event+1
+	t.batch, t.names, t.turns, t.first = b, b.Names, t.turns[:0], t.event+1
 	t.steps = slices.Grow(t.steps[:0], b.Len())[:b.Len()]
 	t.identify(b, marks)
 	for i := range b.Head {
@@ -128,12 +128,12 @@ func (t *Tracker) identify(b *tracefmt.Batch, marks []Mark) {
 	}
 }
 
-// Links returns, in order, the connections that began or ended in the batch last
+// Turns returns, in order, the connections that began or ended in the batch last
 // tracked. The result is valid until the next call of Track.
-func (t *Tracker) Links() []Link { return t.links }
+func (t *Tracker) Turns() []Turn { return t.turns }
 
-func (t *Tracker) link(id SessionID, s *session, change Change) {
-	t.links = append(t.links, Link{int(t.event - t.first), id, change, int(s.depth[0] + s.depth[1])})
+func (t *Tracker) turn(id SessionID, s *session, change Change) {
+	t.turns = append(t.turns, Turn{int(t.event - t.first), id, change, int(s.depth[0] + s.depth[1])})
 }
 
 func (t *Tracker) apply(row int, h *tracefmt.Head, src *source, step *Step) {
