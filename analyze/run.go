@@ -52,7 +52,8 @@ type View struct {
 	// Turns lists the connections that begin or end in the batch.
 	Turns []flow.Turn
 
-	tracker *flow.Tracker
+	tracker  *flow.Tracker
+	selector *filter.Selector
 }
 
 // Selects reports whether a row passes the filter.
@@ -111,7 +112,7 @@ func Run(events tracefmt.Stream, opts Options, observers ...Observer) error {
 		}
 	})
 	selector = filter.NewSelector(opts.Filter, events.Info(), tracker)
-	view := View{tracker: tracker}
+	view := View{tracker: tracker, selector: selector}
 	for b, err := range tracefmt.Batches(events) {
 		if err != nil {
 			return err

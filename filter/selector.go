@@ -24,6 +24,10 @@ type Selector struct {
 	marks    []flow.Mark
 	rows     []int32
 	requests map[flow.SessionID][]flow.Mark // SUBSCRIBEs and UNSUBSCRIBEs not yet answered
+
+	// probe judges single events, so that their names do not empty the caches.
+	probe *Selector
+	one   tracefmt.Batch
 }
 
 type check struct {
@@ -116,8 +120,28 @@ func (s *Selector) Select(b *tracefmt.Batch) (steps []flow.Step, rows []int32) {
 
 // Selects reports whether the filter selects a flow: whether its PUBLISH passes,
 // where a type filter may name any of the flow's packets.
-func (s *Selector) Selects(f *flow.Flow) bool {
-	return s.filter == nil || f.Mark == flow.Wanted|placed && s.filter.types&flowTypes[f.QoS] != 0
+func (s *Selector) Selects(f *flow.Flow) bool { return s.SelectsMark(f.Mark, f.QoS) }
+
+// SelectsMark is Selects for the flow of a PUBLISH with this Mark and QoS.
+func (s *Selector) SelectsMark(mark flow.Mark, qos uint8) bool {
+	return s.filter == nil || mark == flow.Wanted|placed && s.filter.types&flowTypes[qos] != 0
+}
+
+// Would reports whether the filter would select an event that is not in the
+// stream, such as a copy that the broker failed to send.
+func (s *Selector) Would(e *tracefmt.Event, sources []tracefmt.Source) bool {
+	if s.filter == nil {
+		return true
+	}
+	if s.probe == nil {
+		s.probe = NewSelector(s.filter, tracefmt.Info{}, nil)
+	}
+	s.probe.since, s.probe.until, s.probe.anchored = s.since, s.until, true
+	s.one.Reset()
+	s.one.Append(e)
+	s.one.Sources = sources
+	_, rows := s.probe.Select(&s.one)
+	return len(rows) > 0
 }
 
 var flowTypes = [...]tracefmt.TypeSet{

@@ -8,6 +8,7 @@ var commands = []*command{
 	&clientsCommand,
 	&topicsCommand,
 	&timelineCommand,
+	&deliveriesCommand,
 	&messagesCommand,
 	&messageCommand,
 	&reportCommand,
