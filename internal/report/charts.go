@@ -56,20 +56,28 @@ func distributionChart(h *analyze.Histogram, clock time.Duration, what, unit str
 	bars := h.Bins(bins, clock)
 	// Empty room on the right keeps a few bars from becoming slabs.
 	slot := 1 / float64(max(len(bars), 6))
-	x := axis{title: what, ticks: []tick{{0, render.Duration(bars[0].From, 0)}}}
+	x := axis{title: what, ticks: []tick{{0, edge(bars[0].From)}}}
 	var most int64
 	for i, b := range bars {
-		x.ticks, most = append(x.ticks, tick{float64(i+1) * slot, render.Duration(b.To, 0)}), max(most, b.Count)
+		x.ticks, most = append(x.ticks, tick{float64(i+1) * slot, edge(b.To)}), max(most, b.Count)
 	}
 	c := newChart(what, 250, x, countAxis(unit, float64(most), 1))
 	for i, b := range bars {
 		if b.Count > 0 {
 			tip := "from " + x.ticks[i].text + " to under " + x.ticks[i+1].text + ": " + render.Percent(float64(b.Count)/float64(h.Count()))
 			top := c.bar("bar series0", x.ticks[i].place, x.ticks[i+1].place, c.bottom, float64(b.Count), tip)
-			c.text("tick middle", c.across((float64(i)+0.5)*slot), top-5, render.Count(b.Count))
+			c.text("tick middle halo", c.across((float64(i)+0.5)*slot), top-5, render.Count(b.Count))
 		}
 	}
 	return c.drawing
+}
+
+// edge spells the end of a bar, which is round in seconds but not in minutes.
+func edge(d time.Duration) string {
+	if d < time.Minute {
+		return render.Duration(d, 0)
+	}
+	return render.Count(int64(d/time.Second)) + " s"
 }
 
 // history is a timeline's intervals. A trace with no clock has none.

@@ -3,6 +3,7 @@ package report
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/msgtrace/msgtrace/internal/render"
 	"github.com/msgtrace/msgtrace/internal/sequence"
@@ -10,7 +11,7 @@ import (
 
 // The layout of a sequence diagram.
 const (
-	timeColumn = 110
+	timeColumn = 96
 	laneHead   = 44
 	arrowPitch = 30
 )
@@ -32,7 +33,7 @@ func drawSequence(s *sequence.Diagram) *drawing {
 	}
 	bottom := float64(laneHead + arrowPitch*(len(arrows)+min(cut, 1)) + 16)
 	d := diagram{newDrawing("Sequence diagram: "+prose(s.Title), int(bottom)+24), s, (drawingWidth - timeColumn) / float64(len(s.Lanes))}
-	d.text("title end", timeColumn-20, laneHead-8, "Time since start")
+	d.text("title end", timeColumn-20, laneHead-8, "Elapsed")
 	for i := range s.Lanes {
 		d.lane(i, bottom)
 	}
@@ -63,7 +64,7 @@ func (d diagram) lane(i int, bottom float64) {
 	if lane.Failed {
 		class += " failure"
 	}
-	d.text(class, x, bottom+17, lane.Outcome)
+	d.text(class, x, bottom+17, strings.ReplaceAll(lane.Outcome, "_", " "))
 }
 
 func (d diagram) arrow(a *sequence.Arrow, y float64) {
@@ -75,8 +76,10 @@ func (d diagram) arrow(a *sequence.Arrow, y float64) {
 		words += " (" + a.Note + ")"
 	}
 	if a.From == a.To {
-		d.rect("head "+class, from-4, y-4, 8, 8, name(a.Evidence))
-		d.text("halo middle "+class, from, y-8, fit(words, d.laneWidth))
+		words = fit(words, d.laneWidth-16)
+		width := float64(render.Width(words))*charWidth + 16
+		d.rect("remark", from-width/2, y-13, width, 20, name(a.Evidence))
+		d.text("middle "+class, from, y+1, words)
 		return
 	}
 	back := math.Copysign(9, from-to)

@@ -50,7 +50,7 @@ func (r *Report) figures() []figure {
 	}
 	for _, m := range first(r.measures(), 1) {
 		l := m.Latency()
-		figures = append(figures, figure{m.name + " p99", render.Duration(l.P99, m.clock), "plain", "p50 " + render.Duration(l.P50, m.clock) + ", max " + render.Duration(l.Max, m.clock)})
+		figures = append(figures, figure{m.name + " p99", render.Duration(l.P99, m.clock), "plain", "median " + render.Duration(l.P50, m.clock)})
 	}
 	return figures
 }
@@ -62,11 +62,11 @@ func (r *Report) findingsFigure() figure {
 	case errs > 0:
 		return figure{"Findings", render.Plural(errs, "error"), "bad", render.Plural(faults-errs, "warning")}
 	case faults > 0:
-		return figure{"Findings", render.Plural(faults, "warning"), "warn", "no errors"}
+		return figure{"Findings", render.Plural(faults, "warning"), "warn", "0 errors"}
 	case len(d.Skipped) > 0:
-		return figure{"Findings", "No faults", "plain", "some checks could not run"}
+		return figure{"Findings", "0 errors", "plain", "some checks could not run"}
 	}
-	return figure{"Findings", "No faults", "plain", "no errors or warnings"}
+	return figure{"Findings", "0 errors", "plain", "0 warnings"}
 }
 
 func flowFigures(total *analyze.FlowStats) []figure {
@@ -92,7 +92,7 @@ func (r *Report) messageFigures() []figure {
 		return figures
 	}
 	open, unknown := r.messages.Unfinished()
-	f := figure{"Unfinished", render.Count(open), "plain", "counted once for each group"}
+	f := figure{"Unfinished", render.Count(open), "plain", "over all groups"}
 	if open > 0 {
 		f.Class = "warn"
 	}
@@ -109,7 +109,10 @@ type finding struct {
 	Command                                string
 }
 
-type fact struct{ Name, Text string }
+type fact struct {
+	Name  string
+	Lines []string
+}
 
 func (r *Report) findings() section {
 	all := r.diagnosis.Findings
@@ -132,9 +135,9 @@ func (r *Report) finding(f analyze.Finding) finding {
 		Severity: f.Severity.String(), Kind: string(f.Kind), Certainty: f.Certainty.String(),
 		Title: f.Title, Text: prose(f.Text), Command: command(r.origin.Cat(f.Packets)),
 	}
-	add := func(name, words string) {
-		if words != "" {
-			shown.Facts = append(shown.Facts, fact{name, prose(words)})
+	add := func(name string, lines ...string) {
+		if len(lines) > 0 && lines[0] != "" {
+			shown.Facts = append(shown.Facts, fact{name, each(lines, prose)})
 		}
 	}
 	if f.Affected > 1 {
@@ -142,7 +145,7 @@ func (r *Report) finding(f analyze.Finding) finding {
 	}
 	add("When", f.HowOften(analyze.Resolution(r.overview.Info)))
 	add("Rule", f.Statement)
-	add("Evidence", strings.Join(each(f.Evidence, name), "; "))
+	add("Evidence", each(f.Evidence, name)...)
 	add("Next", f.Advice)
 	return shown
 }

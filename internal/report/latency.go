@@ -31,8 +31,8 @@ func (r *Report) measures() []measure {
 	clock := analyze.MessageResolution(r.overview.Info)
 	return measured(
 		measure{&r.flows.Total().Latency, "Latency", "Time from PUBLISH to the final acknowledgement", "Complete flows", analyze.Resolution(r.overview.Info)},
-		measure{&endToEnd, "End to end", "Time from send to first success, delays included", "Consumed messages", clock},
-		measure{&consume, "Consume time", "Time that the consumer took", "Attempts", clock},
+		measure{&endToEnd, "End-to-end latency", "Time from send to first success, delays included", "Consumed messages", clock},
+		measure{&consume, "Consume latency", "Time that the consumer took", "Attempts", clock},
 	)
 }
 
@@ -47,8 +47,11 @@ func (r *Report) latency(h history) section {
 		s.add(block{Title: m.name + " distribution", Drawing: distributionChart(m.Histogram, m.clock, m.span, m.unit)})
 	}
 	s.add(block{Grid: percentiles(r.latencyParts(measures))})
-	last := measures[len(measures)-1]
-	s.add(block{Title: last.name + " over time", Note: h.pointNote(), Drawing: h.latencyChart(last.clock)})
+	note := h.pointNote()
+	if r.messages.Total > 0 {
+		note += " For RocketMQ and JCQ it is the time that consumers took."
+	}
+	s.add(block{Title: "Latency over time", Note: note, Drawing: h.latencyChart(measures[0].clock)})
 	return s
 }
 

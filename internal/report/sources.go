@@ -23,7 +23,7 @@ func (r *Report) nodes(h history) section {
 
 func (r *Report) unknowns() section {
 	s := section{ID: "unknown", Title: "What the trace could not show"}
-	s.add(block{Title: "Input that was not read", List: list(r.origin.Problems, r.origin.ProblemCount)})
+	s.add(block{Title: "Warnings from reading the input", List: list(r.origin.Problems, r.origin.ProblemCount)})
 	caveats := r.overview.Caveats()
 	if total := r.flows.Total(); total.Undecided()+total.Partial > 0 {
 		caveats = append(undecidedFlows(&total.Tally), caveats...)
