@@ -66,6 +66,9 @@ func (s *Topics) Events(v *View) {
 		} else if t.In++; h.Has(tracefmt.Retain) {
 			t.Retained++
 		}
+		if v.Attrs[row].Len == 0 && !h.Has(tracefmt.HasPayload) {
+			continue // building the event costs more than all the rest
+		}
 		e := tracefmt.Event{Head: h, Attrs: v.AttrsAt(int(row)), Payload: v.Bytes(v.Payload[row])}
 		if size, ok := e.Size(); ok {
 			t.Bytes, t.Sized = t.Bytes+size, t.Sized+1
