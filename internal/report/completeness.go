@@ -20,8 +20,8 @@ func (r *Report) completeness(h history) section {
 	s := section{ID: "completeness", Title: "Completeness"}
 	s.add(r.flowOutcomes())
 	s.add(block{Title: "When flows did not complete", Note: "Each flow counts at the time of its PUBLISH.", Drawing: h.unfinishedChart()})
-	s.add(block{Title: "Sends", Grid: gridOf(r.messages.SendTable())})
-	s.add(block{Title: "Transactions", Grid: gridOf(r.messages.TransactionTable())})
+	s.add(block{Title: "Sends", Grid: gridOf(r.Messages.SendTable())})
+	s.add(block{Title: "Transactions", Grid: gridOf(r.Messages.TransactionTable())})
 	s.add(r.groupStatuses())
 	if len(s.Blocks) == 0 {
 		s.Lead = "No published message is among the events."
@@ -33,18 +33,18 @@ var directions = map[tracefmt.Direction]string{tracefmt.In: "to the broker (in)"
 
 func (r *Report) flowOutcomes() block {
 	b := block{
-		Title: "MQTT flows", Grid: gridOf(withoutLatency(r.flows.Table())),
+		Title: "MQTT flows", Grid: gridOf(withoutLatency(r.Flows.Table())),
 		Note: "A flow is one PUBLISH with its acknowledgements. It has failed if it was rejected, stalled or abandoned. " +
 			"It is undecided, and left out of completeness, if the trace does not show its end. QoS 0 is never acknowledged.",
 	}
 	var shares []share
-	for row := range r.flows.Rows() {
+	for row := range r.Flows.Rows() {
 		if row.QoS > 0 && row.Started > 0 {
 			shares = append(shares, share{fmt.Sprint("QoS ", row.QoS, " ", directions[row.Dir]), []int64{row.Outcomes[flow.Complete], row.Failed(), row.Undecided()}})
 		}
 	}
 	b.Drawing = sharesChart("Share of started flows", flowKeys, shares)
-	if r.flows.Total().Failed() > 0 {
+	if r.Flows.Total().Failed() > 0 {
 		b.Command = r.stat("flows --list --outcome failed")
 	}
 	return b
@@ -52,7 +52,7 @@ func (r *Report) flowOutcomes() block {
 
 // worstGroups returns the consumer groups, those with the most unfinished messages first.
 func (r *Report) worstGroups() []*analyze.GroupStats {
-	groups := r.messages.Groups()
+	groups := r.Messages.Groups()
 	slices.SortStableFunc(groups, func(a, b *analyze.GroupStats) int { return cmp.Compare(b.Unfinished(), a.Unfinished()) })
 	return groups
 }

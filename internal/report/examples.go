@@ -79,7 +79,7 @@ func (r *Report) examples() section {
 	}
 	slices.SortFunc(r.lives.kept, func(a, b *life) int { return cmp.Or(cmp.Compare(a.status, b.status), cmp.Compare(a.group, b.group)) })
 	for _, l := range first(r.lives.kept, maxExamples) {
-		d := sequence.OfLife(&l.Life, analyze.MessageResolution(r.overview.Info))
+		d := sequence.OfLife(&l.Life, analyze.MessageResolution(r.Overview.Info))
 		if l.status == failedSend {
 			s.add(example(&d, "failed send", l.count, "message", "any producer"))
 		} else {
@@ -88,7 +88,7 @@ func (r *Report) examples() section {
 	}
 	switch {
 	case len(s.Blocks) > 0:
-	case r.flows.Total().Failed() > 0:
+	case r.Flows.Total().Failed() > 0:
 		s.Lead = "Too many flows were open at once to follow one that failed."
 	default:
 		s.Lead = "No flow or message is known to have failed."

@@ -14,7 +14,7 @@ type figure struct{ Name, Value, Class, Note string }
 
 // about says what was read.
 func (r *Report) about() []string {
-	o := &r.overview
+	o := r.Overview
 	var kinds []string
 	for _, src := range o.Info.Sources {
 		if !slices.Contains(kinds, string(src.Kind)) && len(kinds) < maxNamed {
@@ -37,15 +37,15 @@ func (r *Report) about() []string {
 }
 
 func (r *Report) figures() []figure {
-	events := figure{"Events", render.Count(r.overview.Total), "plain", ""}
-	if r.overview.Clients > 0 {
-		events.Note = "of " + render.Plural(r.overview.Clients, "client")
+	events := figure{"Events", render.Count(r.Overview.Total), "plain", ""}
+	if r.Overview.Clients > 0 {
+		events.Note = "of " + render.Plural(r.Overview.Clients, "client")
 	}
 	figures := []figure{r.findingsFigure(), events}
-	if total := r.flows.Total(); total.Started > 0 {
+	if total := r.Flows.Total(); total.Started > 0 {
 		figures = append(figures, flowFigures(total)...)
 	}
-	if r.messages.Total > 0 {
+	if r.Messages.Total > 0 {
 		figures = append(figures, r.messageFigures()...)
 	}
 	for _, m := range first(r.measures(), 1) {
@@ -56,7 +56,7 @@ func (r *Report) figures() []figure {
 }
 
 func (r *Report) findingsFigure() figure {
-	d := r.diagnosis
+	d := r.Diagnosis
 	errs, faults := int64(d.Count(analyze.SeverityError)), int64(d.Count(analyze.SeverityWarning))
 	switch {
 	case errs > 0:
@@ -86,12 +86,12 @@ func flowFigures(total *analyze.FlowStats) []figure {
 }
 
 func (r *Report) messageFigures() []figure {
-	groups := r.messages.Groups()
-	figures := []figure{{"Messages", render.Count(r.messages.Total), "plain", render.Plural(int64(len(groups)), "consumer group")}}
+	groups := r.Messages.Groups()
+	figures := []figure{{"Messages", render.Count(r.Messages.Total), "plain", render.Plural(int64(len(groups)), "consumer group")}}
 	if len(groups) == 0 {
 		return figures
 	}
-	open, unknown := r.messages.Unfinished()
+	open, unknown := r.Messages.Unfinished()
 	f := figure{"Unfinished", render.Count(open), "plain", "over all groups"}
 	if open > 0 {
 		f.Class = "warn"
@@ -115,16 +115,16 @@ type fact struct {
 }
 
 func (r *Report) findings() section {
-	all := r.diagnosis.Findings
+	all := r.Diagnosis.Findings
 	s := section{ID: "findings", Title: "Findings", Findings: each(first(all, maxFindings), r.finding)}
 	switch {
-	case r.overview.Total == 0:
+	case r.Overview.Total == 0:
 		s.Lead = "No event was selected, so there is nothing to judge."
 	case len(all) > maxFindings:
 		s.Lead = "The worst " + render.Count(maxFindings) + " of " + render.Count(int64(len(all))) + ". The command tracestat diagnose gives them all."
-	case r.diagnosis.Count(analyze.SeverityWarning) == 0 && len(r.diagnosis.Skipped) > 0:
+	case r.Diagnosis.Count(analyze.SeverityWarning) == 0 && len(r.Diagnosis.Skipped) > 0:
 		s.Lead = "No errors or warnings, but some checks could not run on this trace. The last section names them."
-	case r.diagnosis.Count(analyze.SeverityWarning) == 0:
+	case r.Diagnosis.Count(analyze.SeverityWarning) == 0:
 		s.Lead = "No errors or warnings."
 	}
 	return s
@@ -143,7 +143,7 @@ func (r *Report) finding(f analyze.Finding) finding {
 	if f.Affected > 1 {
 		add("Who", spell.Some(each(first(f.Clients, maxNamed), name), maxNamed, f.Affected))
 	}
-	add("When", f.HowOften(analyze.Resolution(r.overview.Info)))
+	add("When", f.HowOften(analyze.Resolution(r.Overview.Info)))
 	add("Rule", f.Statement)
 	add("Evidence", each(f.Evidence, name)...)
 	add("Next", f.Advice)

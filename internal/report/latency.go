@@ -24,13 +24,13 @@ func measured(all ...measure) []measure {
 // measures returns the latencies whose distribution is drawn.
 func (r *Report) measures() []measure {
 	var endToEnd, consume analyze.Histogram
-	for _, g := range r.messages.Groups() {
+	for _, g := range r.Messages.Groups() {
 		endToEnd.Merge(&g.EndToEnd)
 		consume.Merge(&g.Consume)
 	}
-	clock := analyze.MessageResolution(r.overview.Info)
+	clock := analyze.MessageResolution(r.Overview.Info)
 	return measured(
-		measure{&r.flows.Total().Latency, "Latency", "Time from PUBLISH to the final acknowledgement", "Complete flows", analyze.Resolution(r.overview.Info)},
+		measure{&r.Flows.Total().Latency, "Latency", "Time from PUBLISH to the final acknowledgement", "Complete flows", analyze.Resolution(r.Overview.Info)},
 		measure{&endToEnd, "End-to-end latency", "Time from send to first success, delays included", "Consumed messages", clock},
 		measure{&consume, "Consume latency", "Time that the consumer took", "Attempts", clock},
 	)
@@ -48,7 +48,7 @@ func (r *Report) latency(h history) section {
 	}
 	s.add(block{Grid: percentiles(r.latencyParts(measures))})
 	note := h.pointNote()
-	if r.messages.Total > 0 {
+	if r.Messages.Total > 0 {
 		note += " For RocketMQ and JCQ it is the time that consumers took."
 	}
 	s.add(block{Title: "Latency over time", Note: note, Drawing: h.latencyChart(measures[0].clock)})
@@ -58,8 +58,8 @@ func (r *Report) latency(h history) section {
 // latencyParts splits the latency of flows by direction, QoS and step, and keeps that of messages whole.
 func (r *Report) latencyParts(measures []measure) []measure {
 	var parts []measure
-	clock := analyze.Resolution(r.overview.Info)
-	for row := range r.flows.Rows() {
+	clock := analyze.Resolution(r.Overview.Info)
+	for row := range r.Flows.Rows() {
 		parts = append(parts, measure{Histogram: &row.Latency, name: fmt.Sprint("QoS ", row.QoS, " ", directions[row.Dir]), clock: clock})
 		for i := 0; row.Steps != nil && i < len(row.Steps); i++ {
 			parts = append(parts, measure{Histogram: &row.Steps[i], name: "– " + analyze.StepNames[i], clock: clock})

@@ -29,15 +29,12 @@ var (
 
 // Report is what a trace was found to hold.
 type Report struct {
-	overview  analyze.Overview
-	diagnosis *analyze.Diagnosis
-	flows     *analyze.Flows
-	messages  *analyze.Messages
-	timeline  *analyze.Timeline
-	topics    topics
-	samples   *sequence.Sampler
-	lives     *lives
-	origin    Origin
+	*analyze.Summary
+	timeline *analyze.Timeline
+	topics   topics
+	samples  *sequence.Sampler
+	lives    *lives
+	origin   Origin
 }
 
 // Origin tells how a report came about.
@@ -56,11 +53,10 @@ type Origin struct {
 
 // Gather reads all of events. It does not close them.
 func Gather(events tracefmt.Stream, opts analyze.Options) (*Report, error) {
-	r := &Report{
-		diagnosis: analyze.NewDiagnosis(opts), flows: analyze.NewFlows(0), messages: analyze.NewMessages(),
-		timeline: analyze.NewTimeline(0, intervals), samples: sequence.NewSampler(), lives: newLives(events),
-	}
-	return r, analyze.Run(events, opts, &r.overview, r.diagnosis, r.flows, r.messages, r.timeline, &r.topics, r.samples, r.lives)
+	r := &Report{timeline: analyze.NewTimeline(0, intervals), samples: sequence.NewSampler(), lives: newLives(events)}
+	var err error
+	r.Summary, err = analyze.Summarize(events, opts, r.timeline, &r.topics, r.samples, r.lives)
+	return r, err
 }
 
 // page is what the template shows. Text from a trace is in it only by way of

@@ -21,7 +21,7 @@ import (
 
 const (
 	start  = tracefmt.Time(1_773_100_800 * time.Second)
-	markup = `</title></svg></style><script>alert(1)</script><img src="//x.invalid/" onerror='a'>` + "\x1b[31m\u202e\xff\n"
+	markup = `</title></svg></style><script>alert(1)</script><img src="x.png" onerror='a'>` + "\x1b[31m\u202e\xff\n"
 )
 
 func plainOrigin(words string) Origin {
@@ -144,7 +144,7 @@ func TestSizeIsBounded(t *testing.T) {
 	for name, events := range map[string]tracefmt.Stream{"long names": failures(25, quotes), "many nodes": failures(2000, "n")} {
 		t.Run(name, func(t *testing.T) {
 			r, long := gather(t, events), slices.Repeat([]string{quotes}, analyze.MaxListed)
-			r.diagnosis.Findings = slices.Repeat([]analyze.Finding{{
+			r.Diagnosis.Findings = slices.Repeat([]analyze.Finding{{
 				Text: quotes, Advice: quotes, Statement: quotes, Clients: long, Affected: 1e6, Evidence: long[:3],
 			}}, 500)
 			page := write(t, r, plainOrigin(quotes[:maxProse]))

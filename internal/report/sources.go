@@ -15,24 +15,24 @@ func (r *Report) nodes(h history) section {
 	if len(h.intervals) == 0 {
 		s.Lead = "Unknown: no event has a time."
 	} else {
-		s.add(block{Note: h.pointNote() + " A node may cover only part of its first and last.", Drawing: h.ratesChart(r.overview.Info.Sources)})
+		s.add(block{Note: h.pointNote() + " A node may cover only part of its first and last.", Drawing: h.ratesChart(r.Overview.Info.Sources)})
 	}
-	s.add(block{Grid: gridOf(r.overview.Sources())})
+	s.add(block{Grid: gridOf(r.Overview.Sources())})
 	return s
 }
 
 func (r *Report) unknowns() section {
 	s := section{ID: "unknown", Title: "What the trace could not show"}
 	s.add(block{Title: "Warnings from reading the input", List: list(r.origin.Problems, r.origin.ProblemCount)})
-	caveats := r.overview.Caveats()
-	if total := r.flows.Total(); total.Undecided()+total.Partial > 0 {
+	caveats := r.Overview.Caveats()
+	if total := r.Flows.Total(); total.Undecided()+total.Partial > 0 {
 		caveats = append(undecidedFlows(&total.Tally), caveats...)
 	}
-	caveats = append(caveats, r.messages.Caveats()...)
+	caveats = append(caveats, r.Messages.Caveats()...)
 	s.add(block{Title: "Before you trust the figures", List: list(caveats, int64(len(caveats)))})
 	limits := r.sourceLimits()
 	s.add(block{Title: "Limits of the sources", List: list(limits, int64(len(limits)))})
-	skipped := r.diagnosis.SkippedInWords()
+	skipped := r.Diagnosis.SkippedInWords()
 	s.add(block{Title: "Checks that could not run", List: list(skipped, int64(len(skipped)))})
 	if len(s.Blocks) == 0 {
 		s.Lead = "Every check could run, and the sources declare no limits."
@@ -66,8 +66,8 @@ func undecidedFlows(t *analyze.Tally) (sentences []string) {
 func (r *Report) sourceLimits() []string {
 	var order []string
 	nodes := map[string][]string{}
-	for i := range r.overview.Info.Sources {
-		src := &r.overview.Info.Sources[i]
+	for i := range r.Overview.Info.Sources {
+		src := &r.Overview.Info.Sources[i]
 		limits := analyze.Limits(src)
 		if src.Hidden != 0 {
 			limits = append(limits, "hides "+strings.Join(analyze.TypeNames(src.Hidden), ", "))

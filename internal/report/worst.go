@@ -35,9 +35,9 @@ func (r *Report) worst() section {
 	s := section{ID: "worst", Title: "Clients, topics and groups"}
 	s.add(r.worstClients())
 	s.add(r.worstTopics())
-	groups := r.messages.TableOf(r.worstGroups())
+	groups := r.Messages.TableOf(r.worstGroups())
 	b := block{Title: "Consumer groups with the most unfinished messages", Grid: gridOf(withoutLatency(groups))}
-	if open, _ := r.messages.Unfinished(); open > 0 {
+	if open, _ := r.Messages.Unfinished(); open > 0 {
 		b.Command = r.stat("messages --list --status unfinished")
 	} else {
 		b.Title = "Consumer groups"
@@ -53,13 +53,13 @@ func (r *Report) worst() section {
 }
 
 func (r *Report) worstClients() block {
-	return block{Title: "Clients with the most failed flows", Grid: rankGrid("client", r.overview.WorstClients())}
+	return block{Title: "Clients with the most failed flows", Grid: rankGrid("client", r.Overview.WorstClients())}
 }
 
 func (r *Report) worstTopics() block {
 	const worst = "Topics with the most failed flows"
 	if r.topics.crowded {
-		return block{Title: worst, Grid: rankGrid("topic", r.overview.WorstTopics())}
+		return block{Title: worst, Grid: rankGrid("topic", r.Overview.WorstTopics())}
 	}
 	rows := r.topics.Rows()
 	slices.SortStableFunc(rows, func(a, b *analyze.Topic) int { return cmp.Compare(b.Failed(), a.Failed()) })

@@ -15,7 +15,7 @@ import (
 const (
 	maxFollowedBytes = 32 << 20
 	followedBytes    = 512 // of a flow, besides its names
-	maxPerSession    = 64
+	maxPerSession    = 512
 	maxTroubles      = 512
 )
 
