@@ -57,7 +57,6 @@ func (b *Batch) AppendInterned(e *Event, d *Dict) {
 
 func (b *Batch) add(e *Event, client, topic, peer, group NameID) {
 	b.Time = append(b.Time, e.Time)
-	b.Head = append(b.Head, e.Head)
 	b.Source = append(b.Source, e.Source)
 	b.Pos = append(b.Pos, e.Pos)
 	b.Client = append(b.Client, client)
@@ -66,6 +65,8 @@ func (b *Batch) add(e *Event, client, topic, peer, group NameID) {
 	b.Group = append(b.Group, group)
 	b.Attrs = append(b.Attrs, b.Store(e.Attrs))
 	b.Payload = append(b.Payload, b.Store(e.Payload))
+	// Last, since a parser has just written it byte by byte and a read would wait for that.
+	b.Head = append(b.Head, e.Head)
 }
 
 // Store copies p into Data.

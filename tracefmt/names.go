@@ -1,7 +1,6 @@
 package tracefmt
 
 import (
-	"hash/maphash"
 	"slices"
 	"sync/atomic"
 
@@ -98,101 +97,4 @@ func (m *Memo[T]) For(names *Names) []T {
 		m.values = append(m.values, make([]T, n)...)
 	}
 	return m.values
-}
-
-// Dict gives equal names equal ids, counting from 1 in order of arrival.
-// The zero Dict is ready to use.
-type Dict struct {
-	names Names
-	slots []dictSlot // open addressing, at most half full
-}
-
-type dictSlot struct {
-	hash uint32
-	id   NameID
-}
-
-// A seed that differs between runs keeps chosen names from colliding.
-var dictSeed = maphash.MakeSeed()
-
-// Len returns one more than the highest id.
-func (d *Dict) Len() int { return d.names.Len() }
-
-// Get returns the name for id. The string stays valid.
-func (d *Dict) Get(id NameID) string { return d.names.Get(id) }
-
-// Names returns the table as it is now, for a Batch.
-func (d *Dict) Names() Names { return d.names.snapshot() }
-
-// Full reports whether d holds a segment's worth of names. It still takes more.
-func (d *Dict) Full() bool {
-	return len(d.names.ends) >= segmentNames || len(d.names.data) >= segmentBytes
-}
-
-// Intern returns name's id, and stores a copy if the name is new.
-func (d *Dict) Intern(name string) NameID {
-	if name == "" {
-		return 0
-	}
-	if 2*len(d.names.ends) >= len(d.slots) {
-		d.grow()
-	}
-	hash, mask := uint32(maphash.String(dictSeed, name)), uint32(len(d.slots)-1)
-	for i := hash & mask; ; i = (i + 1) & mask {
-		slot := &d.slots[i]
-		if slot.id == 0 {
-			*slot = dictSlot{hash, d.names.push(name)}
-			return slot.id
-		}
-		if slot.hash == hash && d.names.Get(slot.id) == name {
-			return slot.id
-		}
-	}
-}
-
-func (d *Dict) grow() {
-	if d.slots == nil {
-		d.names.detach()
-	}
-	old := d.slots
-	d.slots = make([]dictSlot, max(64, 2*len(old)))
-	mask := uint32(len(d.slots) - 1)
-	for _, slot := range old {
-		if slot.id == 0 {
-			continue
-		}
-		i := slot.hash & mask
-		for d.slots[i].id != 0 {
-			i = (i + 1) & mask
-		}
-		d.slots[i] = slot
-	}
-}
-
-// Remap translates one stream's name ids into a Dict's, looking up each only once.
-// The zero Remap is ready to use.
-type Remap struct {
-	memo Memo[NameID]
-	into uint64 // scope of the Dict that memo is about
-}
-
-// Append appends to dst the ids that d gives to the names of ids.
-// Only those names are added to d.
-func (r *Remap) Append(dst, ids []NameID, names *Names, d *Dict) []NameID {
-	if d.slots == nil {
-		d.grow()
-	}
-	if r.into != d.names.scope {
-		r.into, r.memo.values = d.names.scope, r.memo.values[:0]
-	}
-	known := r.memo.For(names)
-	dst = slices.Grow(dst, len(ids))
-	out := dst[len(dst):][:len(ids)]
-	for i, id := range ids {
-		if id != 0 && known[id] == 0 {
-			known[id] = d.Intern(names.Get(id))
-		}
-		out[i] = known[id]
-	}
-	return dst[:len(dst)+len(ids)]
 }

@@ -56,7 +56,10 @@ func (s *Scanner) Restamp(text string) {
 
 // Begin empties e, keeping its memory, and places it at the current line.
 func (s *Scanner) Begin(e *tracefmt.Event) {
-	*e = tracefmt.Event{Time: tracefmt.NoTime, Pos: s.Pos(), Attrs: e.Attrs[:0]}
+	// A literal would be built aside and copied, which shows in every profile.
+	attrs := e.Attrs[:0]
+	*e = tracefmt.Event{}
+	e.Time, e.Pos, e.Attrs = tracefmt.NoTime, s.Pos(), attrs
 	if st := &s.Current.Stamp; st.Resolution != 0 {
 		e.Time = st.Time
 	}

@@ -76,16 +76,15 @@ func fieldAt(s string) *field {
 // fields reads a list in parentheses, if there is one, and returns what follows it.
 func (p *parser) fields(text string) (tail string, ok bool) {
 	e := &p.event
-	list, listed := strings.CutPrefix(text, " (")
-	if !listed {
+	if !strings.HasPrefix(text, " (") {
 		return text, e.Type != tracefmt.Publish && !e.Type.IsAck()
 	}
 	// A topic is not quoted and may imitate fields. If taking them for real makes
 	// one come twice, or makes nonsense, the topic must be longer.
-	head, lastQoS := e.Head, -1
+	list, lastQoS := text[len(" ("):], -1
 	for shortest := 0; ; {
 		var seen target
-		tail, seen, ok = p.list(list, shortest)
+		tail, seen, ok = p.list(list, 0, 0, shortest)
 		if ok && tail != "" && e.Type == tracefmt.Publish {
 			if lastQoS < 0 {
 				lastQoS = lastRealQoS(list)
@@ -99,8 +98,13 @@ func (p *parser) fields(text string) (tail string, ok bool) {
 			return "", false
 		}
 		shortest = len(e.Topic) + 1
-		e.Head, e.Attrs, e.Topic = head, e.Attrs[:0], ""
+		p.forgetFields()
 	}
+}
+
+func (p *parser) forgetFields() {
+	e := &p.event
+	e.Head, e.Attrs, e.Topic = tracefmt.Head{Type: e.Type, Dir: e.Dir}, e.Attrs[:0], ""
 }
 
 // lastRealQoS returns the place of the last QoS field that has the confirmed form, or 0.
@@ -112,23 +116,28 @@ func lastRealQoS(list string) int {
 	return at
 }
 
-func (p *parser) list(s string, shortestTopic int) (tail string, seen target, ok bool) {
-	usual := &p.usual[p.event.Type]
-	for n := 0; ; n++ {
-		f := usual[n%len(usual)]
+// list reads the fields from number n on, after those that were seen.
+func (p *parser) list(s string, n uint, seen target, shortestTopic int) (tail string, _ target, ok bool) {
+	const kept = uint(len(p.usual[0]))
+	usual, varying := &p.usual[p.event.Type], varyingOf[p.event.Type]
+	for first := n; ; n++ {
+		if first == 0 && varying != 0 && seen&varying == varying {
+			return p.ending(s, n, seen)
+		}
+		f := usual[n%kept]
 		if f == nil || !strings.HasPrefix(s, f.label) {
 			f = fieldAt(s)
-			usual[n%len(usual)] = f
+			usual[n%kept] = f
 		}
 		var used int
 		switch {
 		case f == nil:
 			used = p.unknown(s)
-		case seen&f.to&ofPublish != 0 && p.event.Type == tracefmt.Publish:
+		case seen&f.to&ofPublish != 0 && varying != 0:
 			return "", seen, false
-		case f.to == toTopic:
+		case f.to == toTopic && !p.event.Type.IsAck():
 			s = s[len(f.label):]
-			used = textEnd(s, shortestTopic, ofPublish&^seen, usual[(n+1)%len(usual)])
+			used = textEnd(s, shortestTopic, ofPublish&^seen, usual[(n+1)%kept])
 			p.setTopic(s[:max(used, 0)])
 		default:
 			s = s[len(f.label):]
@@ -159,8 +168,8 @@ func textEnd(s string, from int, after target, likely *field) int {
 			break
 		}
 		at += n
-		if next, ok := strings.CutPrefix(s[at:], ", "); ok {
-			f := likely
+		if strings.HasPrefix(s[at:], ", ") {
+			next, f := s[at+len(", "):], likely
 			if f == nil || !strings.HasPrefix(next, f.label) {
 				f = fieldAt(next)
 			}
@@ -192,6 +201,8 @@ func (p *parser) value(f *field, s string) int {
 	switch {
 	case f.to == toSecret:
 		return textEnd(s, 0, toNum|toBool, nil)
+	case f.to == toTopic:
+		return p.word(f, s)
 	case f.to == toText:
 		used = valueEnd(s)
 		e.Attrs = e.Attrs.AddText(f.key, s[:used])

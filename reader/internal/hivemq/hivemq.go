@@ -51,7 +51,8 @@ type parser struct {
 	event tracefmt.Event
 	// usual holds, by packet type, the fields of the last such line. Trying those
 	// first spares nearly every look-up by name.
-	usual [tracefmt.Auth + 1][8]*field
+	usual   [tracefmt.Auth + 1][8]*field
+	endings [tracefmt.Auth + 1][]ending
 }
 
 func parse(s *brokerlog.Scanner) {
@@ -97,12 +98,15 @@ func isRemark(text string) bool {
 
 // cutEnvelope reads the client, direction and type, and returns what follows "message".
 func cutEnvelope(text string, e *tracefmt.Event) (detail string, ok bool) {
-	text, ok = strings.CutPrefix(text, " - [")
-	for end := 0; ok; end++ {
+	if !strings.HasPrefix(text, " - [") {
+		return "", false
+	}
+	text = text[len(" - ["):]
+	for end := 0; ; end++ {
 		// A client id may hold brackets and dashes too.
 		n := strings.IndexByte(text[end:], ']')
 		if n < 0 {
-			break
+			return "", false
 		}
 		end += n
 		rest := text[end:]
@@ -118,15 +122,23 @@ func cutEnvelope(text string, e *tracefmt.Event) (detail string, ok bool) {
 			return rest[len(" message"):], true
 		}
 	}
-	return "", false
 }
 
 func cutType(s string) (tracefmt.Type, string) {
-	switch {
-	case strings.HasPrefix(s, "PUBLISH"):
-		return tracefmt.Publish, s[len("PUBLISH"):]
-	case strings.HasPrefix(s, "PUBACK"):
-		return tracefmt.Puback, s[len("PUBACK"):]
+	if len(s) > 7 {
+		// Nearly all lines are of these.
+		switch s[:7] {
+		case "PUBLISH":
+			return tracefmt.Publish, s[7:]
+		case "PUBACK ":
+			return tracefmt.Puback, s[6:]
+		case "PUBREC ":
+			return tracefmt.Pubrec, s[6:]
+		case "PUBREL ":
+			return tracefmt.Pubrel, s[6:]
+		case "PUBCOMP":
+			return tracefmt.Pubcomp, s[7:]
+		}
 	}
 	end := max(0, strings.IndexByte(s, ' '))
 	if t, _ := tracefmt.ParseType(s[:end]); t.IsPacket() {
@@ -139,18 +151,18 @@ func cutType(s string) (tracefmt.Type, string) {
 // left open or has text after its fields.
 func (p *parser) detail(text string) bool {
 	e := &p.event
-	head := e.Head
 	tail, ok := p.fields(text)
-	if !ok || tail != "" {
-		text, _ = p.Gather(text, ok, func(_ string, starts bool) brokerlog.Role {
-			if starts {
-				return brokerlog.Opens
-			}
-			return brokerlog.Closes
-		})
-		e.Head, e.Attrs, e.Topic = head, e.Attrs[:0], ""
-		tail, ok = p.fields(text)
+	if ok && tail == "" {
+		return true
 	}
+	text, _ = p.Gather(text, ok, func(_ string, starts bool) brokerlog.Role {
+		if starts {
+			return brokerlog.Opens
+		}
+		return brokerlog.Closes
+	})
+	p.forgetFields()
+	tail, ok = p.fields(text)
 	if tail = strings.TrimSpace(tail); tail != "" {
 		e.Attrs = e.Attrs.AddText(tracefmt.KeyText, brokerlog.Scrub(tail))
 	}
