@@ -27,7 +27,7 @@ func newClockSkew(s *Shared) Check {
 		}
 		closed, opened := Stamp{conn.End, conn.closed}, Stamp{next.Start, next.opened}
 		switch {
-		case conn.Cause == tracefmt.CauseTakeover && conn.closed.Source == conn.opened.Source && conn.replaced:
+		case conn.Cause == tracefmt.CauseTakeover && conn.closed.Source == conn.opened.Source && conn.replacedBy != 0:
 			k.clocks.Order(opened, closed)
 		case conn.Cause == tracefmt.CauseDisconnect && conn.closed.Source == conn.opened.Source:
 			// A goodbye can take longer on its way than the next CONNECT.

@@ -121,12 +121,12 @@ func (k *keepAlives) Report(r *Report) {
 func (k *keepAlives) describe(c *clientCase[idleness], src *tracefmt.Source) (f Finding, shown bool) {
 	d, version := &c.detail, k.conns.latest(c.session).Version
 	f, who := c.finding(KindKeepAlive, k.conns, d.silence+time.Second)
-	times, silence, limit := spell.Plural(c.Count, "time"), spell.Duration(d.silence, src.Resolution), spell.Duration(seconds(d.keepAlive), 0)
+	times, silence, limit := spell.Times(c.Count), spell.Duration(d.silence, src.Resolution), spell.Duration(seconds(d.keepAlive), 0)
 	sendRule := statement(version, "3.1.2-23", "3.1.2-20", "a client sends some packet in every keep-alive period")
 	switch c.cause {
 	case "timeout":
 		f.Title, f.Certainty, f.Unit, f.Statement = "Connections time out", d.certainty, "timeout", sendRule
-		f.Text = fmt.Sprintf("The broker closed the connection of %s %s because it heard nothing from it.", who, times)
+		f.Text = fmt.Sprintf("The broker closed the connection of %s %s, having heard nothing from it.", who, times)
 		if d.silence > 0 && d.keepAlive > 0 && showsAll(src) {
 			f.Text += fmt.Sprintf(" It was silent for %s, with a keep-alive of %s.", silence, limit)
 		}

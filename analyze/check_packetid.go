@@ -15,6 +15,7 @@ type packetIDs struct {
 	// shown is what the packets prove, and stated what a log or a reason code says.
 	// The two mostly tell of the same events, so only one is counted.
 	shown, stated cases[misuse]
+	takers        cases[struct{}] // the new messages that took an id
 }
 
 type misuse struct {
@@ -31,7 +32,7 @@ const (
 func newPacketIDs(s *Shared) Check {
 	k := &packetIDs{conns: connectionsOf(s)}
 	k.conns.onFlow = append(k.conns.onFlow, k.flow)
-	k.conns.on(tracefmt.SetOf(tracefmt.Puback, tracefmt.Pubrec, tracefmt.Pubrel, tracefmt.Pubcomp, tracefmt.Suback, tracefmt.Note), k.event)
+	k.conns.on(tracefmt.SetOf(tracefmt.Publish, tracefmt.Puback, tracefmt.Pubrec, tracefmt.Pubrel, tracefmt.Pubcomp, tracefmt.Suback, tracefmt.Note), k.event)
 	return k
 }
 
@@ -48,6 +49,8 @@ func (k *packetIDs) event(e *event) {
 	into, cause := &k.stated, ""
 	answersClient := e.Dir == tracefmt.Out
 	switch {
+	case e.Role == flow.Reuses:
+		k.takers.add(e.Session, either(e.Dir == tracefmt.In, clientReuses, brokerReuses), e.time, e.place())
 	case e.Type == tracefmt.Note:
 		stated := e.attrs().Cause()
 		if stated == tracefmt.CauseReusedID || stated == tracefmt.CauseUnknownID && k.conns.latest(e.Session).fresh() {
@@ -90,10 +93,10 @@ func (k *packetIDs) Report(r *Report) {
 	for _, c := range k.shown.all {
 		src := &r.Info.Sources[c.source]
 		certainty := either(shows(src, tracefmt.Connect, tracefmt.In), Proved, Suspected)
-		if c.cause == clientStrays || c.cause == brokerStrays {
-			if !showsAll(src) {
-				continue
-			}
+		if taker := k.takers.index[c.caseKey]; taker != nil {
+			c.Last, c.places = max(c.Last, taker.Last), [3]Place{c.places[0], taker.places[0]}
+		} else if !showsAll(src) { // a stray's PUBLISH may have been left out
+			continue
 		}
 		if said := k.stated.index[c.caseKey]; said != nil {
 			c.Cite(said.places[0])
@@ -108,7 +111,7 @@ func (k *packetIDs) Report(r *Report) {
 
 func (k *packetIDs) report(r *Report, c *clientCase[misuse], certainty Certainty) {
 	f, who := c.finding(KindPacketID, k.conns, time.Second)
-	version, times := k.conns.latest(c.session).Version, spell.Plural(c.Count, "time")
+	version, times := k.conns.latest(c.session).Version, spell.Times(c.Count)
 	side, actor := "Clients", who
 	if c.cause == brokerReuses || c.cause == brokerStrays {
 		side, actor = "Brokers", "Towards "+who+", the broker"

@@ -83,7 +83,7 @@ func (k *reconnectLoops) Report(r *Report) {
 		f, who := c.finding(KindReconnectLoop, k.conns, time.Second)
 		span, _ := c.Last.Since(c.First)
 		f.Unit, f.Title = "connection", "Clients reconnect in a loop"
-		f.Text = fmt.Sprintf("%s connected %s in %s", who, spell.Plural(c.Count, "time"), spell.Duration(span, r.Tick))
+		f.Text = fmt.Sprintf("%s connected %s in %s", who, spell.Times(c.Count), spell.Duration(span, r.Tick))
 		f.Advice = "Look at the last packet before each end, and let the client wait longer after each failure."
 		if c.cause == "refused" {
 			f.Title, f.Advice = "Refused clients keep trying", "Mend the refusal, and let the client wait longer after each one."

@@ -67,7 +67,7 @@ func (k *resends) Report(r *Report) {
 			f.Advice = "Look for a receiver that fails on this message, or a resend timer that is shorter than the time to acknowledge."
 		} else {
 			f.Title, f.Unit = "MQTT 5 messages are sent again without a reconnect", "resend"
-			f.Text = fmt.Sprintf("%s an open message again on the same connection, %s, first on %s.", sender, spell.Plural(c.Count, "time"), d.topic)
+			f.Text = fmt.Sprintf("%s an open message again on the same connection, %s, first on %s.", sender, spell.Times(c.Count), d.topic)
 			f.Statement = statement(5, "", "4.4.0-1", "messages are sent again only on a new connection")
 			f.Advice = "Turn off the sender's retry timer."
 		}

@@ -143,6 +143,9 @@ func (k *stuckFlows) describe(f *Finding, who string, c *clientCase[stuck], r *R
 	if oldest.Outcome == flow.Stalled && f.Certainty == Proved {
 		f.Statement = owed(version, awaited)
 	}
+	if c.cause != "paused" { // what did not follow is the evidence
+		f.Packets.Until = c.PacketsOf(k.timeout).Until
+	}
 }
 
 func (s *stuck) label() string {

@@ -74,7 +74,7 @@ func (k *takeovers) Report(r *Report) {
 		d := &c.detail
 		f, who := c.finding(KindTakeover, k.conns, time.Second)
 		f.Certainty, f.Unit = d.certainty, "takeover"
-		times := spell.Plural(c.Count, "time")
+		times := spell.Times(c.Count)
 		switch {
 		case d.found && d.returns >= 2:
 			f.Cause, f.Title, f.Severity = "shared-id", "Two devices share a client id", either(d.certainty > Suspected, SeverityError, SeverityWarning)

@@ -92,8 +92,8 @@ type Connection struct {
 	lost           *loss  // what the session lacked when it began
 	resent         string // the topic of the first message that was sent again
 	selected       bool
-	blind          bool // some of its events are missing
-	replaced       bool // the next connection began before its end was seen
+	blind          bool    // some of its events are missing
+	replacedBy     flow.ID // the next CONNECT, if that came before the end was seen
 }
 
 // Ending says how much the trace shows of a connection's end.

@@ -162,7 +162,8 @@ func (o *Occurrences) Merge(other *Occurrences) {
 func (o *Occurrences) PacketsOf(margin time.Duration, clients ...string) filter.Spec {
 	spec := filter.Spec{Whole: len(clients) > 0}
 	for _, client := range clients {
-		spec.Include.Clients = append(spec.Include.Clients, regexp.QuoteMeta(client))
+		// A regular expression cannot hold an invalid byte, but matches it as U+FFFD.
+		spec.Include.Clients = append(spec.Include.Clients, regexp.QuoteMeta(string([]rune(client))))
 	}
 	if o.Count > 0 && o.First.Known() {
 		// Whole seconds are easier to read and to change.

@@ -100,7 +100,7 @@ func (c *Connections) accept(id flow.SessionID, s *session, open int) {
 	if p.has(isOnline) {
 		old := c.connection(id)
 		c.end(old, Replaced, conn.Start, conn.opened, open)
-		old.replaced, old.selected = true, old.selected || conn.selected
+		old.replacedBy, old.selected = conn.event, old.selected || conn.selected
 		// Another node's file may just have ended.
 		if old.opened.Source == conn.opened.Source && c.sources[conn.opened.Source].Has(tracefmt.ShowsCloses) && !old.blind {
 			old.Ending, old.Cause, old.Certainty = Closed, tracefmt.CauseTakeover, Proved
@@ -164,8 +164,10 @@ func (c *Connections) explain(conn *Connection, e *event) {
 	silence, timed := conn.silence()
 	src, rival := &c.sources[conn.opened.Source], c.sessions[conn.Session].attempt
 	switch {
-	case conn.replaced, rival != nil && rival.Peer != e.peer() && e.time <= rival.Start.Add(takeoverTime):
+	case conn.replacedBy != 0:
 		conn.Cause = tracefmt.CauseTakeover
+	case rival != nil && rival.Peer != e.peer() && e.time <= rival.Start.Add(takeoverTime):
+		conn.Cause, conn.replacedBy = tracefmt.CauseTakeover, rival.event
 	case timed && conn.KeepAlive > 0 && silence+src.Resolution >= seconds(conn.KeepAlive)*3/2 &&
 		cause == tracefmt.CauseBrokerClosed && src.Has(tracefmt.Wire) && src.Hidden&packets == 0 && !src.Has(tracefmt.SomeTopics):
 		conn.Cause = tracefmt.CauseKeepAlive

@@ -28,6 +28,14 @@ func Plural(n int64, thing string) string {
 	return Count(n) + " " + thing
 }
 
+// Times says how often something happened.
+func Times(n int64) string {
+	if n == 1 {
+		return "once"
+	}
+	return Count(n) + " times"
+}
+
 // Duration spells d to three digits. Less than a clock's tick is not zero, but "< 1 s".
 func Duration(d, tick time.Duration) string {
 	switch {

@@ -6,6 +6,7 @@ var commands = []*command{
 	&diagnoseCommand,
 	&flowsCommand,
 	&clientsCommand,
+	&clientCommand,
 	&topicsCommand,
 	&timelineCommand,
 	&deliveriesCommand,

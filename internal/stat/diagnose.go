@@ -68,6 +68,10 @@ func (c *call) diagnose() error {
 
 var severityTones = [...]render.Tone{analyze.SeverityInfo: render.Faint, analyze.SeverityWarning: render.Warn, analyze.SeverityError: render.Bad}
 
+func severityLabel(s analyze.Severity) render.Span {
+	return severityTones[s].Of(fmt.Sprintf("%-9s", s))
+}
+
 func findingCounts(d *analyze.Diagnosis) render.Span {
 	errs, faults := int64(d.Count(analyze.SeverityError)), int64(d.Count(analyze.SeverityWarning))
 	words, tone := "  no errors or warnings", render.Good
@@ -82,7 +86,7 @@ func findingCounts(d *analyze.Diagnosis) render.Span {
 
 func (c *call) showFinding(s *render.Screen, f *analyze.Finding, tick time.Duration) {
 	s.Line()
-	s.Line(severityTones[f.Severity].Of(fmt.Sprintf("%-9s", f.Severity)), render.Strong.Of(f.Title), render.Faint.Of(fmt.Sprintf("  %s, %s", f.Kind, f.Certainty)))
+	s.Line(severityLabel(f.Severity), render.Strong.Of(f.Title), render.Faint.Of(fmt.Sprintf("  %s, %s", f.Kind, f.Certainty)))
 	field := func(name, words string) {
 		if words != "" {
 			s.Prose(label(name), render.Plain.Of(words))
@@ -94,9 +98,23 @@ func (c *call) showFinding(s *render.Screen, f *analyze.Finding, tick time.Durat
 	}
 	field("when", f.HowOften(tick))
 	field("rule", f.Statement)
-	field("evidence", strings.Join(f.Evidence, "; "))
+	field("evidence", evidence(f.Evidence))
 	field("next", f.Advice)
 	s.Line(label("see"), render.Accent.Of(c.tracecat(f.Packets)))
+}
+
+// evidence names a file once for the lines or frames that follow each other in it.
+func evidence(places []string) string {
+	const digits = "0123456789"
+	var words, file string
+	for _, place := range places {
+		if number, same := strings.CutPrefix(place, file); same && file != "" && strings.Trim(number, digits) == "" {
+			words += ", " + number
+			continue
+		}
+		words, file = words+"; "+place, strings.TrimRight(place, digits)
+	}
+	return strings.TrimPrefix(words, "; ")
 }
 
 // tracecat returns the command line that prints what spec selects of the same inputs.
@@ -129,7 +147,7 @@ func (c *call) showTopFindings(s *render.Screen, d *analyze.Diagnosis) {
 		if f.Affected > 0 {
 			words += ", " + spell.Some(f.Clients, 1, f.Affected)
 		}
-		s.Prose(severityTones[f.Severity].Of(fmt.Sprintf("%-9s", f.Severity)), render.Plain.Of(words))
+		s.Prose(severityLabel(f.Severity), render.Plain.Of(words))
 	}
 	if len(d.Findings)+len(d.Skipped) > 0 {
 		s.Line(label("details"), render.Accent.Of(c.again("diagnose")))
