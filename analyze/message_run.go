@@ -53,6 +53,7 @@ type anyRecordOrder interface{ anyRecordOrder() }
 func (*Overview) anyRecordOrder() {}
 func (*Timeline) anyRecordOrder() {}
 func (*Topics) anyRecordOrder()   {}
+func (*Clients) anyRecordOrder()  {}
 
 // messageRun is the part of a Run that follows messages.
 type messageRun struct {

@@ -31,6 +31,7 @@ var (
 type Report struct {
 	*analyze.Summary
 	timeline *analyze.Timeline
+	clients  *analyze.Clients
 	topics   topics
 	samples  *sequence.Sampler
 	lives    *lives
@@ -53,9 +54,12 @@ type Origin struct {
 
 // Gather reads all of events. It does not close them.
 func Gather(events tracefmt.Stream, opts analyze.Options) (*Report, error) {
-	r := &Report{timeline: analyze.NewTimeline(0, intervals), samples: sequence.NewSampler(), lives: newLives(events)}
+	r := &Report{
+		timeline: analyze.NewTimeline(0, intervals), clients: analyze.NewClients(),
+		samples: sequence.NewSampler(), lives: newLives(events),
+	}
 	var err error
-	r.Summary, err = analyze.Summarize(events, opts, r.timeline, &r.topics, r.samples, r.lives)
+	r.Summary, err = analyze.Summarize(events, opts, r.timeline, r.clients, &r.topics, r.samples, r.lives)
 	return r, err
 }
 

@@ -53,13 +53,19 @@ func (r *Report) worst() section {
 }
 
 func (r *Report) worstClients() block {
-	return block{Title: "Clients with the most failed flows", Grid: rankGrid("client", r.Overview.WorstClients())}
+	rows := r.clients.Rows(analyze.ByEvents)
+	slices.SortStableFunc(rows, func(a, b *analyze.Client) int { return cmp.Compare(b.Failed, a.Failed) })
+	b := block{Title: "Busiest clients", Grid: gridOf(analyze.ClientTable(first(rows, maxWorst))).of(len(rows)), Command: r.stat("clients")}
+	if len(rows) > 0 && rows[0].Failed > 0 {
+		b.Title, b.Command = "Clients with the most failed flows, then the busiest", r.stat("clients --sort-by failed")
+	}
+	return b
 }
 
 func (r *Report) worstTopics() block {
 	const worst = "Topics with the most failed flows"
 	if r.topics.crowded {
-		return block{Title: worst, Grid: rankGrid("topic", r.Overview.WorstTopics())}
+		return block{Title: worst, Grid: rankGrid(r.Overview.WorstTopics())}
 	}
 	rows := r.topics.Rows()
 	slices.SortStableFunc(rows, func(a, b *analyze.Topic) int { return cmp.Compare(b.Failed(), a.Failed()) })
@@ -71,9 +77,9 @@ func (r *Report) worstTopics() block {
 	return b
 }
 
-func rankGrid(what string, ranked []analyze.Ranked) *grid {
+func rankGrid(ranked []analyze.Ranked) *grid {
 	return gridOf(table.Of("worst", slices.Values(first(ranked, maxWorst)),
-		table.Text(what, func(r analyze.Ranked) string { return r.Name }),
+		table.Text("topic", func(r analyze.Ranked) string { return r.Name }),
 		table.Count("failed", func(r analyze.Ranked) int64 { return r.Failed }),
 	)).of(len(ranked))
 }
