@@ -109,8 +109,7 @@ func (c *Clients) Events(v *View) {
 
 func (n *Volume) add(v *View, row int) {
 	n.Messages, n.Inflight = n.Messages+1, max(n.Inflight, int64(v.Steps[row].Depth))
-	e := tracefmt.Event{Head: v.Head[row], Attrs: v.AttrsAt(row), Payload: v.Bytes(v.Payload[row])}
-	if size, ok := e.Size(); ok {
+	if size, ok := v.SizeAt(row); ok {
 		n.Bytes, n.Sized = n.Bytes+size, n.Sized+1
 	}
 }

@@ -37,8 +37,26 @@ func (t *Topic) merge(other *Topic) {
 type Topics struct {
 	names  tracefmt.Dict
 	topics []*Topic // by id in names
-	remap  tracefmt.Memo[*Topic]
-	tick   time.Duration
+	// counts holds the traffic of the stream's current table of names, by its ids.
+	// Unlike the topics themselves, it fits the processor's cache.
+	counts  []topicCount
+	counted tracefmt.Names
+	tick    time.Duration
+}
+
+type topicCount struct {
+	topic                 *Topic
+	in, out, bytes, sized int64
+}
+
+// settle moves the counts to their topics.
+func (s *Topics) settle() {
+	for _, c := range s.counts {
+		if t := c.topic; t != nil {
+			t.In, t.Out, t.Bytes, t.Sized = t.In+c.in, t.Out+c.out, t.Bytes+c.bytes, t.Sized+c.sized
+		}
+	}
+	s.counts = s.counts[:0]
 }
 
 func (s *Topics) named(name string) *Topic {
@@ -51,27 +69,26 @@ func (s *Topics) named(name string) *Topic {
 
 // Events implements Observer.
 func (s *Topics) Events(v *View) {
-	known := s.remap.For(&v.Names)
+	if !v.Names.Continues(&s.counted) {
+		s.settle()
+	}
+	s.counts, s.counted = grown(s.counts, v.Names.Len()), v.Names
 	for _, row := range v.Selected {
 		h, id := v.Head[row], v.Topic[row]
 		if h.Type != tracefmt.Publish && h.Type != tracefmt.Send && h.Type != tracefmt.Consume || v.Steps[row].Role == flow.Resends {
 			continue
 		}
-		if known[id] == nil {
-			known[id] = s.named(v.Names.Get(id))
+		c := &s.counts[id]
+		if c.topic == nil {
+			c.topic = s.named(v.Names.Get(id))
 		}
-		t := known[id]
 		if h.Dir == tracefmt.Out || h.Type == tracefmt.Consume {
-			t.Out++
-		} else if t.In++; h.Has(tracefmt.Retain) {
-			t.Retained++
+			c.out++
+		} else if c.in++; h.Has(tracefmt.Retain) {
+			c.topic.Retained++
 		}
-		if v.Attrs[row].Len == 0 && !h.Has(tracefmt.HasPayload) {
-			continue // building the event costs more than all the rest
-		}
-		e := tracefmt.Event{Head: h, Attrs: v.AttrsAt(int(row)), Payload: v.Bytes(v.Payload[row])}
-		if size, ok := e.Size(); ok {
-			t.Bytes, t.Sized = t.Bytes+size, t.Sized+1
+		if size, ok := v.SizeAt(int(row)); ok {
+			c.bytes, c.sized = c.bytes+size, c.sized+1
 		}
 	}
 }
@@ -89,7 +106,10 @@ func (s *Topics) Flow(f *flow.Flow, selected bool) {
 }
 
 // End implements Observer.
-func (s *Topics) End(info tracefmt.Info) { s.tick = Resolution(info) }
+func (s *Topics) End(info tracefmt.Info) {
+	s.settle()
+	s.tick = Resolution(info)
+}
 
 // Crowded reports whether the topics are so many that they are likely to be made
 // up for each message, and so to keep growing with the trace.

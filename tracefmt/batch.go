@@ -89,6 +89,11 @@ func (b *Batch) Bytes(s Span) []byte {
 // AttrsAt returns the attributes of row i, without copying.
 func (b *Batch) AttrsAt(i int) Attrs { return b.Bytes(b.Attrs[i]) }
 
+// SizeAt is Event.Size for row i.
+func (b *Batch) SizeAt(i int) (int64, bool) {
+	return fullSize(b.Head[i].Flags, b.AttrsAt(i), int(b.Payload[i].Len))
+}
+
 // Event fills e with row i. The event borrows b's memory.
 func (b *Batch) Event(i int, e *Event) {
 	e.Time, e.Head, e.Source, e.Pos = b.Time[i], b.Head[i], b.Source[i], b.Pos[i]

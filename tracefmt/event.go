@@ -112,11 +112,13 @@ type Event struct {
 }
 
 // Size returns the payload's full size in bytes, if the source tells it.
-func (e *Event) Size() (int64, bool) {
-	if n, ok := e.Attrs.Num(KeySize); ok {
+func (e *Event) Size() (int64, bool) { return fullSize(e.Flags, e.Attrs, len(e.Payload)) }
+
+func fullSize(flags Flags, attrs Attrs, kept int) (int64, bool) {
+	if n, ok := attrs.Num(KeySize); ok {
 		return n, true
 	}
-	return int64(len(e.Payload)), e.Has(HasPayload) && !e.Has(Cut)
+	return int64(kept), flags&(HasPayload|Cut) == HasPayload
 }
 
 // Clone returns a copy that shares no memory with e.
