@@ -135,7 +135,7 @@ func (h history) latencyChart(clock time.Duration) *drawing {
 		return nil
 	}
 	c := h.chart("Latency over time", 260, latencyAxis("Latency (logarithmic)", least, most, clock))
-	c.line("unknown", "max", peak)
+	c.line("peak", "max", peak)
 	c.line("series1", "p99", p99)
 	c.line("series0", "p50", p50)
 	return c.drawing

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/msgtrace/msgtrace/analyze"
+	"github.com/msgtrace/msgtrace/internal/render"
 	"github.com/msgtrace/msgtrace/table"
 )
 
@@ -43,6 +44,9 @@ func (r *Report) latency(h history) section {
 		s.Lead = "Unknown: the trace shows no message with both a timed start and a timed end."
 		return s
 	}
+	if clock := measures[0].clock; clock > time.Millisecond {
+		s.Lead = "The coarsest clock ticks in steps of " + render.Duration(clock, 0) + ", so a latency may be off by that much."
+	}
 	for _, m := range measures {
 		s.add(block{Title: m.name + " distribution", Drawing: distributionChart(m.Histogram, m.clock, m.span, m.unit)})
 	}
@@ -62,7 +66,7 @@ func (r *Report) latencyParts(measures []measure) []measure {
 	for row := range r.Flows.Rows() {
 		parts = append(parts, measure{Histogram: &row.Latency, name: fmt.Sprint("QoS ", row.QoS, " ", directions[row.Dir]), clock: clock})
 		for i := 0; row.Steps != nil && i < len(row.Steps); i++ {
-			parts = append(parts, measure{Histogram: &row.Steps[i], name: "– " + analyze.StepNames[i], clock: clock})
+			parts = append(parts, measure{Histogram: &row.Steps[i], name: "\u2003" + analyze.StepNames[i], clock: clock})
 		}
 	}
 	if parts = measured(parts...); len(parts) > 0 {
