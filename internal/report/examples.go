@@ -74,8 +74,11 @@ func (l *lives) add(m *flow.Message, groups []flow.Consumption, status flow.Mess
 func (r *Report) examples() section {
 	s := section{ID: "examples", Title: "Example failures"}
 	for _, e := range r.samples.Examples(maxExamples) {
-		f := e.Flow
-		s.add(example(&e.Diagram, f.Outcome.String(), e.Count, "flow", cmp.Or(f.Client, "an unnamed client")))
+		b := example(&e.Diagram, e.Flow.Outcome.String(), e.Count, "flow", cmp.Or(e.Flow.Client, "an unnamed client"))
+		if e.Flow.Reused {
+			b.Note = "A new PUBLISH took its packet id. " + b.Note
+		}
+		s.add(b)
 	}
 	slices.SortFunc(r.lives.kept, func(a, b *life) int { return cmp.Or(cmp.Compare(a.status, b.status), cmp.Compare(a.group, b.group)) })
 	for _, l := range first(r.lives.kept, maxExamples) {

@@ -69,6 +69,10 @@ func (r *Report) worstTopics() block {
 	}
 	rows := r.topics.Rows()
 	slices.SortStableFunc(rows, func(a, b *analyze.Topic) int { return cmp.Compare(b.Failed(), a.Failed()) })
+	for _, row := range first(rows, maxWorst) {
+		// Complete flows were not counted, so the table would call "none failed" unknown.
+		row.Started = max(row.Started, 1)
+	}
 	t := only(r.topics.Table(first(rows, maxWorst)), func(c table.Column) bool { return c.Kind != table.KindRatio })
 	b := block{Title: "Busiest topics", Grid: gridOf(t).of(len(rows)), Command: r.stat("topics")}
 	if len(rows) > 0 && rows[0].Failed() > 0 {
