@@ -133,7 +133,7 @@ func (r *Report) findings() section {
 func (r *Report) finding(f analyze.Finding) finding {
 	shown := finding{
 		Severity: f.Severity.String(), Kind: string(f.Kind), Certainty: f.Certainty.String(),
-		Title: f.Title, Text: prose(f.Text), Command: command(r.origin.Cat(f.Packets)),
+		Title: prose(f.Title), Text: prose(f.Text), Command: command(r.origin.Cat(f.Packets)),
 	}
 	add := func(name string, lines ...string) {
 		if len(lines) > 0 && lines[0] != "" {

@@ -145,7 +145,7 @@ func TestSizeIsBounded(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r, long := gather(t, events), slices.Repeat([]string{quotes}, analyze.MaxListed)
 			r.Diagnosis.Findings = slices.Repeat([]analyze.Finding{{
-				Text: quotes, Advice: quotes, Statement: quotes, Clients: long, Affected: 1e6, Evidence: long[:3],
+				Title: quotes, Text: quotes, Advice: quotes, Statement: quotes, Clients: long, Affected: 1e6, Evidence: long[:3],
 			}}, 500)
 			page := write(t, r, plainOrigin(quotes[:maxProse]))
 			if textOf(t, page); len(page) >= 2_000_000 {
