@@ -111,7 +111,7 @@ func (k *stuckFlows) describe(f *Finding, who string, c *clientCase[stuck], r *R
 	oldest, version := &c.detail, k.conns.latest(c.session).Version
 	count, waited := spell.Plural(c.Count, "message"), spell.Duration(oldest.Waited, r.Tick)
 	awaited, _ := oldest.Awaited()
-	lacks := fmt.Sprintf("%s (%s)", either(c.Count == 1, "It", "The oldest"), oldest.label())
+	lacks := fmt.Sprintf("%s (%s)", either(c.Count == 1, "That one", "The oldest"), oldest.label())
 	waits := fmt.Sprintf("%s has waited %s for %s.", lacks, waited, awaited)
 	switch c.cause {
 	case "not-acknowledged":

@@ -83,17 +83,17 @@ type Connection struct {
 	// Code is the reason code of the CONNACK that refused it, or of its DISCONNECT.
 	Code uint8
 
-	opened, closed Place
-	event          flow.ID       // the number of its first event
-	last           pulse         // as it was at the end
-	open           int           // flows, at the end
-	subscribed     tracefmt.Time // its first SUBSCRIBE, if resubscribed
-	resubscribed   bool
-	lost           *loss  // what the session lacked when it began
-	resent         string // the topic of the first message that was sent again
-	selected       bool
-	blind          bool    // some of its events are missing
-	replacedBy     flow.ID // the next CONNECT, if that came before the end was seen
+	opened, closed  Place
+	event, closedBy flow.ID       // the numbers of its first and last event
+	last            pulse         // as it was at the end
+	open            int           // flows, at the end
+	subscribed      tracefmt.Time // its first SUBSCRIBE, if resubscribed
+	resubscribed    bool
+	lost            *loss  // what the session lacked when it began
+	resent          string // the topic of the first message that was sent again
+	selected        bool
+	blind           bool    // some of its events are missing
+	replacedBy      flow.ID // the next CONNECT, if that came before the end was seen
 }
 
 // Ending says how much the trace shows of a connection's end.

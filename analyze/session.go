@@ -100,7 +100,7 @@ func (c *Connections) accept(id flow.SessionID, s *session, open int) {
 	if p.has(isOnline) {
 		old := c.connection(id)
 		c.end(old, Replaced, conn.Start, conn.opened, open)
-		old.replacedBy, old.selected = conn.event, old.selected || conn.selected
+		old.closedBy, old.replacedBy, old.selected = conn.event, conn.event, old.selected || conn.selected
 		// Another node's file may just have ended.
 		if old.opened.Source == conn.opened.Source && c.sources[conn.opened.Source].Has(tracefmt.ShowsCloses) && !old.blind {
 			old.Ending, old.Cause, old.Certainty = Closed, tracefmt.CauseTakeover, Proved
@@ -150,7 +150,7 @@ func (c *Connections) explain(conn *Connection, e *event) {
 		return
 	}
 	conn.Ending, conn.Cause, conn.Certainty = Closed, cause, Stated
-	conn.End, conn.closed, conn.selected = e.time, e.place(), conn.selected || e.selected()
+	conn.End, conn.closed, conn.closedBy, conn.selected = e.time, e.place(), c.number(e), conn.selected || e.selected()
 	if e.Type == tracefmt.Disconnect {
 		conn.Code = e.Reason
 	}
@@ -258,6 +258,6 @@ func (c *Connections) answered(e *event, s *session) {
 
 func (c *Connections) turnAway(conn *Connection, e *event) {
 	conn.Ending, conn.Certainty, conn.Code = TurnedAway, Stated, e.Reason
-	conn.End, conn.closed, conn.selected = e.time, e.place(), conn.selected || e.selected()
+	conn.End, conn.closed, conn.closedBy, conn.selected = e.time, e.place(), c.number(e), conn.selected || e.selected()
 	c.settle(conn, nil)
 }

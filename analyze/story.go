@@ -44,7 +44,6 @@ type Story struct {
 
 	id      string
 	traffic trafficRun
-	ends    map[Place]flow.ID // the numbers of events that may end a connection
 	tick    time.Duration
 }
 
@@ -58,7 +57,7 @@ type trafficRun struct {
 
 // NewStory returns the Story of the client with exactly this id.
 func NewStory(id string) *Story {
-	s := &Story{Clients: NewClients(), id: id, ends: map[Place]flow.ID{}}
+	s := &Story{Clients: NewClients(), id: id}
 	s.OnConnection(s.connection)
 	return s
 }
@@ -92,9 +91,7 @@ func (s *Story) event(v *View, row int, e Episode) {
 		}
 		e.What, e.Text, e.Trouble = "refused", "QoS 0 message on "+topic, true
 	case tracefmt.Connect, tracefmt.Connack, tracefmt.Opened, tracefmt.Disconnect, tracefmt.Closed, tracefmt.Restart:
-		if len(s.ends) < 4*MaxEpisodes {
-			s.ends[e.place] = e.order
-		}
+		// These only end the traffic. Their episodes come from the connections.
 	case tracefmt.Subscribe, tracefmt.Unsubscribe:
 		e.What, e.Text = strings.ToLower(h.Type.String()), describeFilters(attrs, topic)
 	case tracefmt.Suback:
@@ -200,7 +197,7 @@ func (s *Story) connection(conn, _ *Connection) {
 		return
 	}
 	end := Episode{
-		Time: conn.End, What: "end", Text: conn.How(), order: s.ends[conn.closed], place: conn.closed,
+		Time: conn.End, What: "end", Text: conn.How(), order: conn.closedBy, place: conn.closed,
 		Trouble: conn.Ending != Replaced && conn.Cause != tracefmt.CauseDisconnect,
 	}
 	if life, ok := conn.End.Since(conn.Start); ok && conn.Ending == Closed && life > 0 {
