@@ -250,15 +250,7 @@ func TestClockOffsetIsBoundedAndItsShiftMendsIt(t *testing.T) {
 		if gap := map[string]time.Duration{run.sources[0].Node: shift - ahead, run.sources[1].Node: shift + ahead}[node]; err != nil || gap.Abs() > 1250*time.Millisecond {
 			t.Errorf("%v ahead: %s %s", ahead, d.Findings[i].Text, d.Findings[i].Advice)
 		}
-		var nodes []tracefmt.Stream
-		for id, src := range run.sources {
-			events := slices.DeleteFunc(slices.Clone(run.events), func(e tracefmt.Event) bool { return int(e.Source) != id })
-			for i := range events {
-				events[i].Source = 0
-			}
-			nodes = append(nodes, tracefmt.FromEvents([]tracefmt.Source{src}, events))
-		}
-		mended := merge.Streams(merge.Options{Shift: map[string]time.Duration{node: shift}}, nodes...)
+		mended := run.merged(merge.Options{Shift: map[string]time.Duration{node: shift}})
 		if faults := faultsOf(diagnosisOf(t, mended, analyze.Options{})); len(faults) > 0 {
 			t.Errorf("%v ahead, after --shift %s=%v: %q", ahead, node, shift, faults)
 		}

@@ -105,6 +105,19 @@ func (k kept) slice(from, to int) tracefmt.Stream {
 }
 func (k kept) stream() tracefmt.Stream { return k.slice(0, len(k.events)) }
 
+// merged takes the run apart by node and merges it again, which breaks ties as real files do.
+func (k kept) merged(opts merge.Options) tracefmt.Stream {
+	var nodes []tracefmt.Stream
+	for id, src := range k.sources {
+		events := slices.DeleteFunc(slices.Clone(k.events), func(e tracefmt.Event) bool { return int(e.Source) != id })
+		for i := range events {
+			events[i].Source = 0
+		}
+		nodes = append(nodes, tracefmt.FromEvents([]tracefmt.Source{src}, events))
+	}
+	return merge.Streams(opts, nodes...)
+}
+
 func healthyConfigs() map[string]sim.Config {
 	slow := sim.Config{Seed: 1, Messages: 120, Clients: 8, Subscribers: 3, Rate: 0.8, Sessions: true, Roam: 6, Quiet: 70 * time.Second}
 	closes, seconds, recording, busy, middle := slow, slow, slow, slow, slow
@@ -140,12 +153,14 @@ func healthySpecs() []filter.Spec {
 	return specs
 }
 
+var healthySeed = flag.Int64("healthy-seed", 0, "add this to the seeds of healthy traffic")
 var cutStride = flag.Int("cut-stride", 13, "cut healthy traffic at every n'th event")
 
 func TestHealthyTrafficRaisesNoAlarm(t *testing.T) {
 	for name, cfg := range healthyConfigs() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			cfg.Seed += *healthySeed
 			run := keepRun(t, sim.New(cfg))
 			quiet := func(how string, events tracefmt.Stream) {
 				t.Helper()
@@ -154,6 +169,12 @@ func TestHealthyTrafficRaisesNoAlarm(t *testing.T) {
 				}
 			}
 			quiet("whole", run.stream())
+			quiet("merged", run.merged(merge.Options{}))
+			for _, src := range run.sources {
+				spec := filter.Spec{Exclude: filter.Criteria{Nodes: []string{src.Node}}}
+				quiet(spec.String(), applySpec(t, run.stream(), spec))
+				quiet(spec.String()+" as text", textPipe(t, applySpec(t, run.stream(), spec)))
+			}
 			for cut, n := 1, len(run.events); cut < n && !t.Failed(); cut += *cutStride {
 				quiet(fmt.Sprint("first ", cut), run.slice(0, cut))
 				quiet(fmt.Sprint("from ", cut), run.slice(cut, n))

@@ -301,7 +301,7 @@ func (t *Tracker) elsewhere(row int, s *session) bool {
 		return differ(t.peerAt(row), s.peer)
 	}
 	src := &t.sources[source]
-	return src.cluster.connects && src.seen&traffic != 0
+	return src.cluster.connects && src.seen&(traffic|tracefmt.SetOf(tracefmt.Connect)) != 0
 }
 
 // fromOldConnection reports whether an event can answer a flow of an ended
