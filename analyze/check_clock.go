@@ -21,6 +21,7 @@ type clockSkew struct {
 
 func newClockSkew(s *Shared) Check {
 	k := &clockSkew{clocksOf(s), s.Thresholds.Skew}
+	linksOf(s) // tells the clocks of messages that cross from one node to another
 	connectionsOf(s).OnConnection(func(conn, next *Connection) {
 		if next == nil || next.event == 0 || conn.Certainty != Stated {
 			return

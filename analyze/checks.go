@@ -8,16 +8,21 @@ import (
 // DefaultChecks returns the checks that a Diagnosis runs unless it is given others.
 func DefaultChecks() []NewCheck {
 	return []NewCheck{
+		newUndelivered,
 		newStuckFlows,
+		newDuplicates,
 		newTakeovers,
 		newKeepAlives,
 		newRefusals,
 		newLostSessions,
+		newSlowConsumers,
 		newResends,
 		newReconnectLoops,
 		newStorms,
 		newPacketIDs,
+		newDisorders,
 		newTraceGaps,
+		newImbalances,
 		newClockSkew,
 		checkOfGroups(judgeFailures),
 		checkOfGroups(judgeHangs),
@@ -45,6 +50,8 @@ type Thresholds struct {
 	Storm int
 	// Skew is the offset between clocks from which it is a warning.
 	Skew time.Duration
+	// Slow is how long a message may wait for a subscriber, or for its acknowledgement.
+	Slow time.Duration
 }
 
 // WithDefaults returns t with its zero fields filled in.
@@ -54,5 +61,6 @@ func (t Thresholds) WithDefaults() Thresholds {
 	t.Window = cmp.Or(t.Window, time.Minute)
 	t.Resubscribe = cmp.Or(t.Resubscribe, 10*time.Second)
 	t.Resends, t.Storm, t.Skew = cmp.Or(t.Resends, 3), cmp.Or(t.Storm, 100), cmp.Or(t.Skew, 100*time.Millisecond)
+	t.Slow = cmp.Or(t.Slow, time.Second)
 	return t
 }

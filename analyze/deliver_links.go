@@ -13,11 +13,13 @@ import (
 // A filter selects a Delivery by either end: by the PUBLISH, or by the copy that
 // was or should have been sent.
 type Links struct {
-	linker   *flow.Linker
-	each     []func(*flow.Delivery)
-	omitted  func(*flow.Delivery) // unless nil, is called for the others
-	selector *filter.Selector
-	sources  []tracefmt.Source
+	linker    *flow.Linker
+	each      []func(*flow.Delivery)
+	omitted   func(*flow.Delivery) // unless nil, is called for the others
+	crossings *crossings
+	kinds     uint8 // a bit for each flow.Link that occurred
+	selector  *filter.Selector
+	sources   []tracefmt.Source
 }
 
 // NewLinks returns an Observer that calls each for the selected deliveries. A
@@ -25,6 +27,9 @@ type Links struct {
 func NewLinks(opts flow.LinkOptions, each ...func(*flow.Delivery)) *Links {
 	l := &Links{each: each}
 	l.linker = flow.NewLinker(opts, func(d *flow.Delivery) {
+		if l.kinds |= 1 << d.Link; l.crossings != nil && d.From.Source != d.To.Source {
+			l.crossings.add(d)
+		}
 		if l.selects(d) {
 			for _, call := range l.each {
 				call(d)
@@ -36,10 +41,14 @@ func NewLinks(opts flow.LinkOptions, each ...func(*flow.Delivery)) *Links {
 	return l
 }
 
-// shareLinks calls each for the deliveries of a Diagnosis.
-func shareLinks(s *Shared, each func(*flow.Delivery)) *Links {
-	l := Share(s, func() *Links { return NewLinks(flow.LinkOptions{Timeout: s.Flow.AckTimeout}) })
-	l.each = append(l.each, each)
+// linksOf returns the Links of a Diagnosis, which then also call each.
+func linksOf(s *Shared, each ...func(*flow.Delivery)) *Links {
+	l := Share(s, func() *Links {
+		l := NewLinks(flow.LinkOptions{Timeout: s.Flow.AckTimeout})
+		l.crossings = &crossings{clocks: clocksOf(s)}
+		return l
+	})
+	l.each = append(l.each, each...)
 	return l
 }
 
@@ -69,6 +78,9 @@ func placeOf(h *flow.Hop) Place { return Place{h.Source, h.Pos} }
 
 // Events implements Observer.
 func (l *Links) Events(v *View) {
+	if v.tracker == nil { // RocketMQ and JCQ records
+		return
+	}
 	l.selector, l.sources = v.selector, v.Sources
 	l.linker.Link(v.Batch, v.Steps)
 }

@@ -29,9 +29,10 @@ type Delivery struct {
 	// Backlog means that the message was queued while the subscriber was away, or
 	// behind such messages. Its wait says nothing about the subscriber's speed.
 	Backlog bool
-	// Overtaken means that the subscriber already had a later message of the same
-	// publisher, topic and QoS.
-	Overtaken bool
+	// InTurn means that the broker had not yet sent the subscriber much newer
+	// messages, nor left it idle: any wait was spent in its queue.
+	InTurn   bool
+	Disorder Disorder
 	// Depth is how many flows to the subscriber were open after this copy.
 	Depth uint16
 }
@@ -103,6 +104,18 @@ const (
 func (r Repeat) String() string {
 	return [...]string{"", "resent", "republished", "overlapping", "replayed", "reassigned", "doubled"}[r]
 }
+
+// Disorder says who let a later message of the same publisher, topic and QoS
+// overtake this one.
+type Disorder uint8
+
+// The disorders.
+const (
+	InOrder     Disorder = iota
+	ByBroker             // it forwarded the later message first
+	ByResend             // after a reconnect, the broker sent a new message before it repeated this one
+	ByPublisher          // after a reconnect, the publisher did that
+)
 
 // Reason is why a subscriber was sent no copy: the first of these that holds.
 type Reason uint8

@@ -48,6 +48,8 @@ const (
 	taken           // the broker acknowledged it, or the publisher released it
 	sentTwice       // its publisher repeated it within the flow
 	secondTry       // it repeats an earlier message
+	marked          // it has DUP set
+	outOfTurn       // its publisher repeated it after a newer message
 	common          // another recent message on the topic has its payload
 	heard           // some subscriber got it or has a Reason
 	shared          // a member of a shared subscription got it

@@ -93,7 +93,7 @@ func (l *Linker) Link(b *tracefmt.Batch, steps []Step) {
 	base := l.event
 	for row, h := range b.Head {
 		step := &steps[row]
-		if int(step.Session) >= len(l.clients) {
+		for int(step.Session) >= len(l.clients) {
 			l.clients, l.readers = append(l.clients, strings.Clone(b.Names.Get(b.Client[row]))), append(l.readers, nil)
 		}
 		if h.Type.IsAck() {
@@ -210,8 +210,9 @@ func (l *Linker) contentAt(row int, h tracefmt.Head) content {
 // published takes an inbound PUBLISH.
 func (l *Linker) published(row int, h tracefmt.Head, step *Step) {
 	if step.Role == Resends {
-		if m := l.byFlow(step.Flow); m != nil {
+		if m := l.byFlow(step.Flow); m != nil && !m.is(sentTwice) {
 			m.facts |= sentTwice
+			l.repeated(m, false)
 		}
 		return
 	}
@@ -250,15 +251,38 @@ func (l *Linker) flagged(seq uint64, m *message, h tracefmt.Head) {
 		m.facts |= retain
 		l.extra(&l.topics[m.topic]).retained = seq
 	}
-	// A DUP that comes after its acknowledgement is a new message to the broker.
-	for earlier, steps := m, 0; h.Has(tracefmt.Dup|tracefmt.HasID) && m.qos == 1 && steps < shortSearch; steps++ {
-		if seq = back(seq, earlier.previous); seq < l.first {
-			return
+	if h.Has(tracefmt.Dup | tracefmt.HasID) {
+		m.facts |= marked
+		l.repeated(m, true)
+	}
+}
+
+// repeated looks at what the publisher of a DUP sent on its topic before. One that
+// comes after its acknowledgement is fresh: a new message to the broker.
+func (l *Linker) repeated(m *message, fresh bool) {
+	var connection ID
+	if s := l.readers[m.session]; s != nil {
+		connection = s.connection
+	}
+	first, overtaken := m.flow, false
+	if fresh {
+		first = 0
+	}
+	for seq, steps := l.topics[m.topic].newest, 0; seq >= l.first && steps < shortSearch; steps++ {
+		other := l.at(seq)
+		if seq = back(seq, other.previous); other == m || other.session != m.session || other.qos != m.qos {
+			continue
 		}
-		if earlier = l.at(seq); earlier.session == m.session && earlier.packetID == m.packetID && earlier.digest == m.digest {
-			m.facts |= secondTry
-			return
+		if fresh && other.packetID == m.packetID && other.digest == m.digest && other.size == m.size {
+			if first = other.flow; m.qos == 1 {
+				m.facts |= secondTry
+			}
+			break
 		}
+		overtaken = overtaken || other.flow > connection && !other.is(marked)
+	}
+	if overtaken && first < connection {
+		m.facts |= outOfTurn
 	}
 }
 

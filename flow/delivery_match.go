@@ -22,7 +22,8 @@ type outbound struct {
 	pos     tracefmt.Pos
 	stale   tracefmt.Time // the broker had passed over the messages before this
 	origin  uint64
-	sub     *subscription
+	sub     *subscription // whose debt it paid
+	filter  string
 	topic   topicID
 	session SessionID
 	source  tracefmt.SourceID
@@ -32,10 +33,10 @@ type outbound struct {
 	retain  bool
 	dup     bool
 
-	link      Link
-	via       Via
-	repeat    Repeat
-	overtaken bool
+	link     Link
+	via      Via
+	repeat   Repeat
+	disorder Disorder
 }
 
 func (c *outbound) fits(m *message) bool {
@@ -69,9 +70,12 @@ func (l *Linker) forwarded(row int, h tracefmt.Head, step *Step) {
 	}
 	l.serve(s, &c, scope)
 	l.credit += shortSearch
+	if s.resumed && step.Role != Resends && !c.dup && len(s.fresh) < rivalSearch {
+		s.fresh = append(s.fresh, stream{l.topicName(c.topic), c.qos})
+	}
 	switch {
 	case step.Role == Resends:
-		c.repeat = Resent
+		c.repeat, c.disorder = Resent, s.resend(c.flow, stream{l.topicName(c.topic), c.qos})
 	case c.topic == 0 || l.match(s, &c):
 	default:
 		if l.explain(s, &c); scope.sources > 1 && c.via == Live && l.wait(&c) {
@@ -255,7 +259,11 @@ func (l *Linker) explain(s *subscriber, c *outbound) {
 	if c.link = Unlinked; m == nil || !c.fits(m) {
 		return
 	}
-	c.repeat = l.repeatOf(t, s, c, m, seq == cursor)
+	if c.repeat = l.repeatOf(t, s, c, m, seq == cursor); c.repeat == Overlapping && t.extra != nil {
+		if lane := t.extra.laneOf(s); lane != nil && lane.filters > 1 {
+			c.filter = lane.sub.filter
+		}
+	}
 	switch {
 	case c.repeat != First || c.proves(m):
 		c.origin, c.link = seq, c.linkTo(m)
@@ -271,7 +279,7 @@ func (l *Linker) repeatOf(t *topic, s *subscriber, c *outbound, m *message, late
 	if t.extra != nil {
 		lane = t.extra.laneOf(s)
 	}
-	subscribed := lane != nil && lane.filters > 0 && m.time > lane.since
+	subscribed := lane != nil && lane.filters > 0 && m.time > lane.sub.since
 	switch had := latest || m.to == s.id || subscribed; {
 	case c.proves(m) && m.is(shared) && m.to != s.id && len(s.shares) > 0:
 		return Reassigned
@@ -281,7 +289,7 @@ func (l *Linker) repeatOf(t *topic, s *subscriber, c *outbound, m *message, late
 		return Republished
 	case subscribed && lane.filters > 1:
 		return Overlapping
-	case c.digest == 0 || m.digest == 0 || !l.scopes[c.source].whole():
+	case c.digest == 0 || m.digest == 0 || !l.scopes[c.source].whole() || c.time-m.time > l.timeout(l.scopes[c.source]):
 		return First // it may be another message, from a publisher that was not recorded
 	case s.began != 0 && subscribed && len(s.shares) == 0:
 		return Doubled
@@ -293,6 +301,7 @@ func (l *Linker) repeatOf(t *topic, s *subscriber, c *outbound, m *message, late
 func (l *Linker) replay(t *topic, s *subscriber, c *outbound, cursor uint64) {
 	c.origin, c.link, c.via = 0, Unlinked, Retained
 	seq := l.extra(t).retained
+	c.filter = s.askedFor(l.topicName(c.topic))
 	if m := l.message(seq); m != nil && c.fits(m) {
 		if c.origin, c.link = seq, c.linkTo(m); cursor == seq || m.to == s.id {
 			c.repeat = Replayed
@@ -314,18 +323,20 @@ func (l *Linker) deliver(s *subscriber, c *outbound) {
 	d := l.begin(c.topic, m)
 	if m != nil {
 		l.received(s, c, m)
-		d.Link = c.link
+		d.Link, d.InTurn = c.link, m.time >= c.stale
+	} else if c.via == Live && c.repeat == First {
+		s.orphans = true
 	}
 	to := &d.To
 	to.Flow, to.Client, to.Time, to.Pos = c.flow, l.clients[s.id], unclock(c.time), c.pos
 	to.Session, to.Source, to.QoS, to.Mark = s.id, c.source, c.qos, c.mark
-	d.Via, d.Repeat, d.Overtaken, d.Depth, d.Backlog = c.via, c.repeat, c.overtaken, c.depth, s.catchingUp
+	d.Via, d.Repeat, d.Disorder, d.Depth, d.Backlog = c.via, c.repeat, c.disorder, c.depth, s.catchingUp
 	if c.via == Will {
 		if owner := l.wills[groupKey{l.scopes[c.source], d.Topic}]; owner != nil {
 			d.From.Client, d.From.Session = l.clients[owner.id], owner.id
 		}
 	}
-	if c.sub != nil {
+	if d.Filter = c.filter; c.sub != nil {
 		d.Filter = c.sub.filter
 		l.release(c.origin, m)
 	}
@@ -340,7 +351,12 @@ func (l *Linker) received(s *subscriber, c *outbound, m *message) {
 	}
 	if *cursor > c.origin && c.link == Exact && c.via == Live && c.repeat == First && !c.dup && len(s.shares) == 0 && (c.sub != nil || m.to == 0) {
 		later := l.message(*cursor)
-		c.overtaken = later != nil && later.session == m.session && later.qos == m.qos && later.source == m.source && !later.is(common|retain)
+		if later != nil && later.session == m.session && later.qos == m.qos && later.source == m.source && !later.is(common|retain) {
+			c.disorder = ByBroker
+		}
+	}
+	if m.is(outOfTurn) && c.via == Live && c.link != Ambiguous {
+		c.disorder = ByPublisher
 	}
 	*cursor, m.to = max(*cursor, c.origin), s.id
 	m.facts |= heard

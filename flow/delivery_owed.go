@@ -15,7 +15,7 @@ type lane struct {
 	cursor   uint64
 	replayed uint64        // the digest of the last retained message that it got
 	filters  int           // how many of its filters matched the last message
-	since    tracefmt.Time // when the best of them was granted
+	sub      *subscription // the best of them
 	queues   [3]queue      // by the QoS at which a copy is due
 }
 
@@ -98,7 +98,7 @@ func (l *Linker) owe(sub *subscription, seq uint64, m *message, expiry uint32, d
 		}
 		q.listed, s.queues = true, append(s.queues, q)
 	}
-	lane.since = sub.since
+	lane.sub = sub
 	m.facts |= heard
 	m.debts++
 	l.owed++

@@ -37,6 +37,8 @@ func (l *Linker) reasonFor(d *debt, m *message) Reason {
 		return Expired
 	case m.qos > 0 && !m.is(taken) && m.to == 0 && (overdue || passed):
 		return NotReleased
+	case passed && s.orphans && m.source != s.source:
+		return Unknown // the clocks may be too far apart to link its copy
 	case d.queued && (d.offline && passed || s.emptied(m) || passed && s.deepest > 1):
 		return Dropped
 	case passed:

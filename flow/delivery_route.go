@@ -222,7 +222,7 @@ func (l *Linker) route(seq uint64, m *message, expiry uint32) {
 		for _, sub := range l.matches {
 			if sub.scope == scope && sub.owner.routed != seq {
 				sub.owner.routed = seq
-				l.owe(sub, seq, m, 0, NearMiss)
+				l.owe(sub, seq, m, 0, NearMiss).filters = 0
 			}
 		}
 	}

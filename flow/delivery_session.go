@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/msgtrace/msgtrace/internal/mqtt"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -27,6 +28,8 @@ type subscriber struct {
 	online         bool
 	served         bool // it was sent something on this connection
 	catchingUp     bool // it resumed a session, and has had no prompt message since
+	resumed        bool // this connection took up an older session
+	orphans        bool // it got a live copy whose origin was not found
 	dropping       bool // the broker said that it drops its messages
 
 	connected, left, end tracefmt.Time
@@ -36,6 +39,9 @@ type subscriber struct {
 
 	subs     map[string]*subscription // also those that its last session had
 	requests []request
+	newest   []*subscription // those of its last SUBSCRIBE
+	fresh    []stream        // of the first new copies on a resumed connection
+	resent   ID              // the newest flow that was repeated on it
 	shares   []*member
 	group    *group // if it stands for one
 	queues   []*queue
@@ -49,6 +55,31 @@ type subscriber struct {
 	claimed uint64
 	lead    tracefmt.Time
 	absent  ID // the last message that it was reported absent for
+}
+
+// stream is what a broker keeps in order.
+type stream struct {
+	topic string
+	qos   uint8
+}
+
+// resend tells whether the repeat of an older connection's copy comes too late.
+func (s *subscriber) resend(flow ID, of stream) Disorder {
+	late := flow < s.connection && flow > s.resent && slices.Contains(s.fresh, of)
+	if s.resent = max(s.resent, flow); late {
+		return ByResend
+	}
+	return InOrder
+}
+
+// askedFor returns the filter of the last SUBSCRIBE that brought a retained message, or "".
+func (s *subscriber) askedFor(topic string) string {
+	for _, sub := range s.newest[:min(len(s.newest), shortSearch)] {
+		if mqtt.Match(sub.filter, topic) {
+			return sub.filter
+		}
+	}
+	return ""
 }
 
 // settings are those of a CONNECT.
@@ -261,6 +292,7 @@ func (l *Linker) connect(s *subscriber, source tracefmt.SourceID, connack tracef
 	} else {
 		s.catchingUp = true
 	}
+	s.resumed, s.fresh, s.resent = s.catchingUp, s.fresh[:0], 0
 	if key := (groupKey{scope, s.will}); s.will != asked.will && l.wills[key] == s && !s.online {
 		delete(l.wills, key)
 	}
@@ -325,7 +357,7 @@ func (l *Linker) request(s *subscriber, source tracefmt.SourceID, h tracefmt.Hea
 			r.subs = append(r.subs, l.subscribe(s, l.scopes[source], a.Text, a.Num))
 		}
 	}
-	if len(r.subs) > 0 && len(s.requests) < maxRequests {
+	if s.newest = r.subs; len(r.subs) > 0 && len(s.requests) < maxRequests {
 		s.requests = append(s.requests, r)
 	}
 }

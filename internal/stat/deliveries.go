@@ -80,7 +80,7 @@ func (c *call) deliveryStats() error {
 			j.Table(deliveries.MemberTable())
 		},
 		screen: func(s *render.Screen) {
-			showDeliveries(s, t, total)
+			showDeliveries(s, t, deliveries, total)
 			if total.Reasons != [flow.ReasonCount]int64{} {
 				s.Heading("Not sent")
 				s.Table(reasons)
@@ -99,9 +99,14 @@ func (c *call) deliveryStats() error {
 	})
 }
 
-func showDeliveries(s *render.Screen, t table.Table, total *analyze.DeliveryStats) {
+func showDeliveries(s *render.Screen, t table.Table, deliveries *analyze.Deliveries, total *analyze.DeliveryStats) {
+	var missed int64
+	for row := range deliveries.Rows() {
+		n, _ := row.Missed()
+		missed += n
+	}
 	verdict := []render.Span{render.Plain.Of("  " + spell.Count(total.Sent()) + " sent")}
-	if missed, _ := total.Missed(); missed > 0 {
+	if missed > 0 {
 		verdict = append(verdict, render.Plain.Of(", "), render.Bad.Of(spell.Count(missed)+" missed"))
 	}
 	if total.Repeats > 0 {

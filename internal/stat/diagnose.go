@@ -41,6 +41,7 @@ func thresholdFlags(fs *pflag.FlagSet) *analyze.Thresholds {
 	fs.IntVar(&t.Resends, "resends", t.Resends, "warn of an MQTT message that is sent again `N` times")
 	fs.IntVar(&t.Storm, "storm", t.Storm, "report `N` CONNECTs within one second")
 	fs.DurationVar(&t.Skew, "skew", t.Skew, "warn of clocks that disagree by this `TIME`")
+	fs.DurationVar(&t.Slow, "slow", t.Slow, "warn of subscribers whose messages often wait, or go unacknowledged, for this `TIME`")
 	return t
 }
 
