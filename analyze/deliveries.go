@@ -98,16 +98,38 @@ type Deliveries struct {
 // NewDeliveries returns a Deliveries. Give Run the same options.
 func NewDeliveries(opts Options) *Deliveries {
 	s := new(Deliveries)
-	s.copier = newCopier(flow.LinkOptions{Timeout: opts.Flow.AckTimeout}, func(c *Copy) {
-		if c.To.Session == 0 && c.Filter == "" {
-			s.nobody.add(c)
-			return
-		}
-		row := s.rows.of(&c.Delivery)
-		row.Name, row.Subscribed = subscriberOf(&c.Delivery), row.Subscribed || c.Filter != ""
-		row.add(c)
-	})
+	s.copier = newCopier(flow.LinkOptions{Timeout: opts.Flow.AckTimeout}, s.add)
 	return s
+}
+
+// ShareDeliveries returns the Deliveries of a Diagnosis, which cost little as its
+// checks link the messages anyway. They lack the subscribers' acknowledgements,
+// so of their latencies only Wait is whole. They are no Observer of the Run.
+func ShareDeliveries(shared *Shared) *Deliveries {
+	s, c := new(Deliveries), Copy{ending: ending{Done: tracefmt.NoTime}}
+	s.copier = &copier{Links: linksOf(shared, func(d *flow.Delivery) {
+		c.Delivery = *d
+		s.add(&c)
+	})}
+	shared.observers = append(shared.observers, onEnd{func(*flow.Flow) {}, s.rank})
+	return s
+}
+
+type onEnd struct {
+	OnFlow
+	end func(tracefmt.Info)
+}
+
+func (o onEnd) End(info tracefmt.Info) { o.end(info) }
+
+func (s *Deliveries) add(c *Copy) {
+	if c.To.Session == 0 && c.Filter == "" {
+		s.nobody.add(c)
+		return
+	}
+	row := s.rows.of(&c.Delivery)
+	row.Name, row.Subscribed = subscriberOf(&c.Delivery), row.Subscribed || c.Filter != ""
+	row.add(c)
 }
 
 // subscribers holds a T for each client or shared subscription that a Delivery is for.
@@ -155,6 +177,10 @@ func (s *subscribers[T]) create() *T {
 // End implements Observer.
 func (s *Deliveries) End(info tracefmt.Info) {
 	s.copier.End(info)
+	s.rank(info)
+}
+
+func (s *Deliveries) rank(info tracefmt.Info) {
 	s.tick = Resolution(info)
 	slices.SortStableFunc(s.rows.all, func(a, b *SubscriberRow) int {
 		aMissed, _ := a.Missed()

@@ -15,11 +15,21 @@ type Summary struct {
 
 // Summarize reads all of events, with every default check and any further observers.
 func Summarize(events tracefmt.Stream, opts Options, more ...Observer) (*Summary, error) {
-	s := &Summary{new(Overview), NewFlows(0), NewMessages(), NewDiagnosis(opts)}
-	if err := Run(events, opts, append([]Observer{s.Overview, s.Flows, s.Messages, s.Diagnosis}, more...)...); err != nil {
+	s := NewSummary(opts)
+	if err := s.Read(events, more...); err != nil {
 		return nil, err
 	}
 	return s, nil
+}
+
+// NewSummary is the first half of Summarize, for a caller that shares an analysis of the Diagnosis.
+func NewSummary(opts Options) *Summary {
+	return &Summary{new(Overview), NewFlows(0), NewMessages(), NewDiagnosis(opts)}
+}
+
+// Read is the second half.
+func (s *Summary) Read(events tracefmt.Stream, more ...Observer) error {
+	return Run(events, s.Diagnosis.Shared.Options, append([]Observer{s.Overview, s.Flows, s.Messages, s.Diagnosis}, more...)...)
 }
 
 // overall returns all QoS 1 and 2 flows together with all groups' messages. Such

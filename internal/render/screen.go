@@ -201,7 +201,7 @@ func (g *grid) cell(i int, tone Tone, safe string) {
 // wordTones colours verdicts, whether they name a column or fill one.
 var wordTones = map[string]Tone{
 	"pass": Good, "better": Good, "fail": Bad, "worse": Bad,
-	"rejected": Bad, "stalled": Bad, "abandoned": Bad, "failed": Bad, "error": Bad,
+	"rejected": Bad, "stalled": Bad, "abandoned": Bad, "failed": Bad, "missed": Bad, "error": Bad,
 	"dead letter": Bad, "dead_letter": Bad, "timed out": Bad, "timed_out": Bad,
 	"warning": Warn, "retrying": Warn, "unconsumed": Warn, "unread": Warn,
 }
