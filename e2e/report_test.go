@@ -24,7 +24,7 @@ func TestReportOfAPipe(t *testing.T) {
 	rest := page
 	for _, want := range []string{
 		"<h1>Standard input", ">" + spell.Count(truth.Events) + "<", `Failed flows</dt><dd class="value bad">` + spell.Count(failed) + "<",
-		"<h2>Findings", "billing-export", "<h2>Completeness", "<h2>Latency", "Latency over time", "<h2>Rates by node", "Events per second",
+		"<h2>Findings", "billing-export", "<h2>Completeness", "MQTT deliveries", "depot-monitor", "<h2>Latency", "Latency over time", "<h2>Rates by node", "Events per second",
 		"<h2>Clients", "billing-export", "orders/paid", "<h2>Example failures", "(never came)", "(not authorized)", "<h2>What the trace could not show",
 	} {
 		var found bool

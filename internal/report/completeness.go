@@ -8,6 +8,7 @@ import (
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/flow"
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/table"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -20,6 +21,7 @@ func (r *Report) completeness(h history) section {
 	s := section{ID: "completeness", Title: "Completeness"}
 	s.add(r.flowOutcomes())
 	s.add(block{Title: "When flows did not complete", Note: "Each flow counts at the time of its PUBLISH.", Drawing: h.unfinishedChart()})
+	s.add(r.subscribers())
 	s.add(block{Title: "Sends", Grid: gridOf(r.Messages.SendTable())})
 	s.add(block{Title: "Transactions", Grid: gridOf(r.Messages.TransactionTable())})
 	s.add(r.groupStatuses())
@@ -46,6 +48,19 @@ func (r *Report) flowOutcomes() block {
 	b.Drawing = sharesChart("Share of started flows", flowKeys, shares)
 	if r.Flows.Total().Failed() > 0 {
 		b.Command = r.stat("flows --list --outcome failed")
+	}
+	return b
+}
+
+func (r *Report) subscribers() block {
+	t := only(r.deliveries.Table(), func(c table.Column) bool { return c.Kind != table.KindLatency || c.Name == "broker_wait_ns" })
+	b := block{
+		Title: "MQTT deliveries", Grid: topOf(t, maxWorst), Command: r.stat("deliveries"),
+		Note: "Missed counts the messages that a subscriber had asked for and was not sent. It is unknown where the trace lacks " +
+			"the subscription. Broker wait runs from a PUBLISH to its copy; without payloads, the two are matched by topic, size and order.",
+	}
+	if missed, _ := r.deliveries.Total().Missed(); missed > 0 {
+		b.Command = r.stat("deliveries --missing")
 	}
 	return b
 }

@@ -19,12 +19,14 @@ type cell struct{ Class, Text string }
 
 var toneClasses = map[render.Tone]string{render.Faint: "faint", render.Bad: "bad", render.Warn: "warn"}
 
-// gridOf returns nil if t, which must not be streamed, has no rows.
-func gridOf(t table.Table) *grid {
+func gridOf(t table.Table) *grid { return topOf(t, maxRows) }
+
+// topOf returns nil if t, which must not be streamed, has no rows.
+func topOf(t table.Table, n int) *grid {
 	var rows [][]table.Value
 	var more int64
 	for row := range t.Rows {
-		if len(rows) == maxRows {
+		if len(rows) == n {
 			more++
 		} else {
 			rows = append(rows, slices.Clone(row))

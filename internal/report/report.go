@@ -30,12 +30,13 @@ var (
 // Report is what a trace was found to hold.
 type Report struct {
 	*analyze.Summary
-	timeline *analyze.Timeline
-	clients  *analyze.Clients
-	topics   topics
-	samples  *sequence.Sampler
-	lives    *lives
-	origin   Origin
+	timeline   *analyze.Timeline
+	clients    *analyze.Clients
+	deliveries *analyze.Deliveries
+	topics     topics
+	samples    *sequence.Sampler
+	lives      *lives
+	origin     Origin
 }
 
 // Origin tells how a report came about.
@@ -55,12 +56,11 @@ type Origin struct {
 // Gather reads all of events. It does not close them.
 func Gather(events tracefmt.Stream, opts analyze.Options) (*Report, error) {
 	r := &Report{
-		timeline: analyze.NewTimeline(0, intervals), clients: analyze.NewClients(),
+		Summary: analyze.NewSummary(opts), timeline: analyze.NewTimeline(0, intervals), clients: analyze.NewClients(),
 		samples: sequence.NewSampler(), lives: newLives(events),
 	}
-	var err error
-	r.Summary, err = analyze.Summarize(events, opts, r.timeline, r.clients, &r.topics, r.samples, r.lives)
-	return r, err
+	r.deliveries = analyze.ShareDeliveries(&r.Diagnosis.Shared)
+	return r, r.Read(events, r.timeline, r.clients, &r.topics, r.samples, r.lives)
 }
 
 // page is what the template shows. Text from a trace is in it only by way of
