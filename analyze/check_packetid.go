@@ -91,6 +91,10 @@ func (k *packetIDs) Report(r *Report) {
 		}
 	}
 	for _, c := range k.shown.all {
+		if k.conns.tangled(c.session) {
+			r.Skip(KindPacketID, "the clocks do not put some clients' connections on different nodes in order", "with clocks that are in step and show milliseconds")
+			continue
+		}
 		src := &r.Info.Sources[c.source]
 		certainty := either(shows(src, tracefmt.Connect, tracefmt.In), Proved, Suspected)
 		if taker := k.takers.index[c.caseKey]; taker != nil {

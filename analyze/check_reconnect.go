@@ -76,8 +76,9 @@ func (k *reconnectLoops) Report(r *Report) {
 	r.needsConnects(KindReconnectLoop)
 	for _, c := range k.cases.all {
 		d, src := &c.detail, &r.Info.Sources[c.source]
-		// Without these, a client that came, published and said goodbye would look the same.
-		if !d.found || c.cause == "unrecorded" && !(shows(src, tracefmt.Disconnect, tracefmt.In) && shows(src, tracefmt.Publish, tracefmt.In)) {
+		// Else a client that came, published and said goodbye would look the same.
+		plain := shows(src, tracefmt.Disconnect, tracefmt.In) && shows(src, tracefmt.Publish, tracefmt.In) && !k.conns.tangled(c.session)
+		if !d.found || c.cause == "unrecorded" && !plain {
 			continue
 		}
 		f, who := c.finding(KindReconnectLoop, k.conns, time.Second)

@@ -95,6 +95,10 @@ func (k *stuckFlows) Report(r *Report) {
 			f.Certainty = Suspected
 		}
 		k.describe(&f, who, c, r)
+		if c.detail.Outcome == flow.Abandoned && k.conns.tangled(c.session) {
+			f.Severity, f.Certainty = SeverityInfo, Suspected
+			f.Text += " The clocks do not put its connections in order, so the answer may have been paired with another flow."
+		}
 		r.Add(f)
 	}
 	for i := range r.Info.Sources {

@@ -18,10 +18,10 @@ type takeovers struct {
 type rivalry struct {
 	burst
 	certainty Certainty
-	// loser and winner are those of the latest takeover.
-	loser, winner device
+	loser     device // of the latest takeover
 	// returns counts the takeovers by the device that lost the one before.
 	returns int
+	rivals  string
 }
 
 // device is what stays the same when one device connects again.
@@ -51,14 +51,15 @@ func (k *takeovers) connection(conn, next *Connection) {
 	d := &c.detail
 	d.certainty = max(d.certainty, conn.Certainty)
 	d.add(conn.End, k.limits.Takeovers, k.limits.Window)
-	if next == nil {
+	if next == nil || conn.event == 0 || next.event == 0 {
 		return
 	}
 	loser, winner := conn.device(), next.device()
 	if c.Count > 1 && winner == d.loser && winner != loser {
 		d.returns++
+		d.rivals = winner.describe(loser) + " and " + loser.describe(winner)
 	}
-	d.loser, d.winner = loser, winner
+	d.loser = loser
 }
 
 // device leaves out the clean flag, which many clients set only when they first start.
@@ -76,9 +77,9 @@ func (k *takeovers) Report(r *Report) {
 		f.Certainty, f.Unit = d.certainty, "takeover"
 		times := spell.Times(c.Count)
 		switch {
-		case d.found && d.returns >= 2:
+		case d.found && d.returns >= 2 && (d.certainty > Suspected || !k.conns.tangled(c.session)):
 			f.Cause, f.Title, f.Severity = "shared-id", "Two devices share a client id", either(d.certainty > Suspected, SeverityError, SeverityWarning)
-			f.Text = fmt.Sprintf("%s was taken over %s, in turn by %s and %s.", who, times, d.loser.describe(d.winner), d.winner.describe(d.loser))
+			f.Text = fmt.Sprintf("%s was taken over %s, in turn by %s.", who, times, d.rivals)
 			f.Advice = "Give each device or process a client id of its own."
 		case d.certainty == Suspected:
 			continue // most likely its socket closed, and this source does not show that

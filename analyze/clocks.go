@@ -37,7 +37,7 @@ const (
 	// jitter is how far the lines of a log may be out of order, as threads share it.
 	jitter = time.Second
 	// A source has fallen silent if it has no event for silentTime, though it would
-	// have had silentEvents at its rate so far, and other sources had as many.
+	// have had silentEvents at its rate so far, while the others kept half their rate.
 	silentTime   = 30 * time.Second
 	silentEvents = 100
 )
@@ -106,8 +106,11 @@ func (c *Clocks) jump(v *View, row int, p *pace) {
 // misses reports whether a silence of d is out of the ordinary, when all sources have had events.
 func (p *pace) misses(d time.Duration, events int64) bool {
 	span, timed := p.last.Since(p.first)
-	return timed && d >= silentTime && events-p.among > silentEvents && p.count >= silentEvents &&
-		float64(p.count)*d.Seconds() >= silentEvents*span.Seconds()
+	if !timed || d < silentTime || p.count < silentEvents {
+		return false
+	}
+	share, others := d.Seconds()/max(span.Seconds(), 1), float64(events-p.among)
+	return float64(p.count)*share >= silentEvents && others > max(silentEvents, float64(p.among-p.count)*share/2)
 }
 
 // Flow implements Observer.

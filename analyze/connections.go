@@ -234,5 +234,9 @@ func (c *Connections) latest(id flow.SessionID) *Connection {
 	return &unknownConnection
 }
 
+func (c *Connections) tangled(id flow.SessionID) bool {
+	return c.sessions[id] != nil && c.sessions[id].tangled
+}
+
 // missing reports whether events that followed time t may be missing.
 func (c *Connections) missing(t tracefmt.Time) bool { return c.gap != 0 && t <= c.gapEnd }

@@ -125,8 +125,10 @@ func healthyConfigs() map[string]sim.Config {
 	seconds.Seed, seconds.Traits, seconds.Resolution, seconds.LowIDs = 3, tracefmt.ShowsCloses, time.Second, true
 	recording.Seed, recording.Traits = 4, tracefmt.Selective|tracefmt.SomeClients|tracefmt.SomeTopics
 	busy.Seed, busy.Rate, busy.Roam, busy.LowIDs, busy.Traits = 5, 400, 3, true, tracefmt.ShowsCloses
+	ties := busy
+	ties.Rate, ties.Resolution = 10, time.Second
 	middle.Seed, middle.Sessions = 6, false
-	return map[string]sim.Config{"slow": slow, "closes": closes, "seconds": seconds, "recording": recording, "busy": busy, "middle": middle}
+	return map[string]sim.Config{"slow": slow, "closes": closes, "seconds": seconds, "recording": recording, "busy": busy, "ties": ties, "middle": middle}
 }
 
 func healthySpecs() []filter.Spec {

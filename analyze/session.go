@@ -18,6 +18,9 @@ type session struct {
 	// whole means that the MQTT session began in the trace, with no gap since began.
 	whole bool
 	began flow.ID
+	// tangled means that packets came from one node after the client had left it for another:
+	// ties or clocks have mixed up its connections, so their order proves nothing.
+	tangled bool
 
 	filters map[string]flow.ID // its subscriptions, and the events that made them
 	asked   []request
@@ -76,6 +79,7 @@ func (c *Connections) turn(e *event, turn flow.Turn) {
 	case flow.Noticed:
 		if s != nil && s.current != nil {
 			c.settle(s.previous, s.current)
+			s.tangled = s.tangled || e.place().Source != p.source && c.sources[e.place().Source].Seen.Has(tracefmt.Connect, tracefmt.In)
 			s.previous, s.current, s.whole = s.current, c.blank(id, e.place().Source), false
 		}
 		*p = pulse{source: e.place().Source, flags: isOnline | p.flags&isWatched}
@@ -191,6 +195,9 @@ func (c *Connections) follow(e *event) {
 			s.current.Peer = strings.Clone(e.peer())
 		}
 	case tracefmt.Disconnect, tracefmt.Closed:
+		if s != nil && e.Type == tracefmt.Disconnect && e.Dir == tracefmt.In && e.place().Source != e.pulse.source {
+			s.tangled = true
+		}
 		if conn := s.closing(e); conn != nil {
 			c.explain(conn, e)
 		}

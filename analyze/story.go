@@ -169,7 +169,7 @@ func (s *Story) Flow(f *flow.Flow, selected bool) {
 		return
 	}
 	awaited, _ := f.Awaited()
-	words := fmt.Sprintf("%s QoS %d on %s: ", either(f.Dir == tracefmt.In, "sent", "received"), f.QoS, f.Topic)
+	words := fmt.Sprintf("%s at QoS %d on %s: ", either(f.Dir == tracefmt.In, "sent", "received"), f.QoS, f.Topic)
 	switch {
 	case f.Outcome == flow.Rejected:
 		words += either(f.Reason >= 0x80, mqtt.Reason(f.LastStep, f.Reason), "denied")

@@ -18,9 +18,9 @@ type open struct {
 	offline                         int64  // the session's offline total at its last step
 	connection                      uint32 // the session's count of connections when it ended
 	session                         SessionID
-	topic                           tracefmt.NameID // in the current Names, or in kept
-	prev, next                      slot            // the session's live flows
-	source                          tracefmt.SourceID
+	topic                           tracefmt.NameID   // in the current Names, or in kept
+	prev, next                      slot              // the session's live flows
+	source, stepSource              tracefmt.SourceID // of its first and last step
 	packetID                        uint16
 	resends                         uint16
 	state                           state

@@ -67,12 +67,22 @@ func (t *Tracker) meet(row int, h *tracefmt.Head, i slot, s *session, step *Step
 		o.resends = max(o.resends, o.resends+1)
 		*step = Step{o.id, step.Session, s.depthOf(o.dir), Resends, o.mark}
 		return true
+	case t.tied(row, o):
+		o.state |= blind // its answer may come later among the ties
 	case o.is(live) && !o.is(partial|refused|doubted|inferred):
 		o.state |= reused
 		step.Role = Reuses
 	}
 	t.drop(i, o, s)
 	return false
+}
+
+// tied reports whether an event is on another node than a flow's last step, and so
+// soon after it that the clocks cannot tell what lay between.
+func (t *Tracker) tied(row int, o *open) bool {
+	source := t.batch.Source[row]
+	since, timed := t.now.Since(o.last)
+	return source != o.stepSource && timed && since <= max(t.declared[source].Resolution, t.declared[o.stepSource].Resolution)
 }
 
 func (t *Tracker) begin(row int, h *tracefmt.Head, dir tracefmt.Direction, s *session, step *Step) (slot, *open) {
@@ -85,7 +95,7 @@ func (t *Tracker) begin(row int, h *tracefmt.Head, dir tracefmt.Direction, s *se
 func (t *Tracker) describe(o *open, row int, h *tracefmt.Head, dir tracefmt.Direction, step *Step) {
 	o.id, o.progress, o.session, o.mark = t.event, t.event, step.Session, step.Mark
 	o.start, o.last, o.received, o.released = t.now, t.now, tracefmt.NoTime, tracefmt.NoTime
-	o.source, o.pos = t.batch.Source[row], t.batch.Pos[row]
+	o.source, o.stepSource, o.pos = t.batch.Source[row], t.batch.Source[row], t.batch.Pos[row]
 	o.dir, o.qos, o.packetID, o.step = dir, h.QoS, h.PacketID, tracefmt.Publish
 }
 
@@ -185,6 +195,7 @@ func (t *Tracker) record(o *open, h *tracefmt.Head, s *session) {
 	}
 	o.step, o.last, o.progress, o.offline = h.Type, t.now, t.event, s.offlineAt(t.now)
 	o.state &^= blind | noCode
+	o.stepSource = t.batch.Source[t.event-t.first]
 	switch h.Type {
 	case tracefmt.Pubrec:
 		if o.received = t.now; !h.Has(tracefmt.HasReason) && (s.version == 5 || s.version == 0) {

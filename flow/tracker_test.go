@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/msgtrace/msgtrace/fixtures/sim"
 	"github.com/msgtrace/msgtrace/flow"
@@ -63,6 +64,7 @@ func TestOutcomes(t *testing.T) {
 		{"same millisecond", selective, "1s a c" + one + "1s a c" + ack, "complete/0s"},
 		{"answered on another node", selective, "1s a c" + one + "3s b c" + ack, "complete/2s"},
 		{"never across clusters", logged, "1s a c in PUBLISH packet_id=1 qos=1 topic=t cluster=a\n3s b c out PUBACK packet_id=1 cluster=b", "in_flight partial"},
+		{"an id comes again among ties", tracefmt.Source{Resolution: time.Second}, "1s b c" + one + "2s a c" + one + "2s a c" + ack + "2s b c" + ack, "unobserved complete/0s partial"},
 		{"a lost PUBACK borrows none", selective, "1s a c" + one + "2s a c" + one + "3s a c" + ack, "abandoned complete/1s"},
 		{"PUBLISH only, with reuse", selective, "1s a c" + one + "2s a c" + one + late, "unobserved unobserved"},
 		{"the type turns up later", selective, "1s a c" + one + "2s a c" + one + "59s a d" + one + "60s a d" + ack, "abandoned stalled complete/1s"},
