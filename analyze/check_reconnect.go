@@ -92,6 +92,10 @@ func (k *reconnectLoops) Report(r *Report) {
 		} else {
 			d.describe(&f, c.Count, r.Tick)
 		}
+		if d.latest.Cause == tracefmt.CauseClientClosed && !shows(src, tracefmt.Publish, tracefmt.In) {
+			f.Severity, f.Certainty = SeverityInfo, Suspected
+			f.Text += " It may publish and leave by design: this source shows no messages."
+		}
 		r.Add(f)
 	}
 }

@@ -215,7 +215,7 @@ func (s *Story) End(info tracefmt.Info) {
 	s.Clients.End(info)
 	s.endTraffic()
 	s.tick = Resolution(info)
-	slices.SortStableFunc(s.Episodes, func(a, b Episode) int { return cmp.Compare(a.order, b.order) })
+	slices.SortStableFunc(s.Episodes, func(a, b Episode) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.flows, b.flows)) })
 	folded := s.Episodes[:0]
 	for _, e := range s.Episodes {
 		if n := len(folded) - 1; n >= 0 && e.flows > 0 && folded[n].What == e.What && folded[n].Text == e.Text {
