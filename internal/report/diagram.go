@@ -69,7 +69,11 @@ func (d diagram) lane(i int, bottom float64) {
 
 func (d diagram) arrow(a *sequence.Arrow, y float64) {
 	if since, ok := a.Time.Since(d.Start()); ok {
-		d.text("tick end", timeColumn-20, y+4, "+ "+render.Duration(since, 0))
+		elapsed := render.Duration(since, d.Tick)
+		if since == 0 && y == laneHead+arrowPitch {
+			elapsed = "start"
+		}
+		d.text("tick end", timeColumn-20, y+4, elapsed)
 	}
 	class, from, to, words := arrowClasses[a.Kind], d.middle(a.From), d.middle(a.To), a.Label
 	if a.Note != "" {
