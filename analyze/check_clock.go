@@ -150,6 +150,9 @@ func (k *clockSkew) offset(r *Report, p [2]tracefmt.SourceID, blamed tracefmt.So
 	bounds, guess := "at least "+spell.Duration(least, 0), least
 	if back := k.clocks.delays[[2]tracefmt.SourceID{p[1], p[0]}]; back != nil && back.least >= least {
 		bounds = fmt.Sprintf("between %s and %s", spell.Duration(least, 0), spell.Duration(back.least, 0))
+		if spell.Duration(least, 0) == spell.Duration(back.least, 0) {
+			bounds = spell.Duration(least, 0)
+		}
 		guess = min((least+back.least)/2, 2*least)
 	}
 	if zone, ok := zoneOffset(guess); ok {

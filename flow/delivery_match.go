@@ -78,7 +78,7 @@ func (l *Linker) forwarded(row int, h tracefmt.Head, step *Step) {
 		c.repeat, c.disorder = Resent, s.resend(c.flow, stream{l.topicName(c.topic), c.qos})
 	case c.topic == 0 || l.match(s, &c):
 	default:
-		if l.explain(s, &c); scope.sources > 1 && c.via == Live && l.wait(&c) {
+		if l.explain(s, &c); scope.sources > 1 && c.via == Live && (c.link != Exact || c.repeat != First) && l.wait(&c) {
 			return
 		}
 	}
@@ -94,7 +94,7 @@ func (l *Linker) match(s *subscriber, c *outbound) bool {
 		}
 		for _, lane := range t.extra.groups {
 			if member := lane.owner.group.members[s.id]; member != nil && l.collect(lane, c) {
-				l.assign(lane.owner, member, c)
+				l.assign(lane, member, c)
 				return true
 			}
 		}
@@ -224,7 +224,11 @@ func (l *Linker) search(t *topic, s *subscriber, c *outbound) bool {
 	if c.link == Exact && m.is(shared) && len(s.shares) > 0 {
 		c.repeat = Reassigned
 	}
-	m.facts |= stray
+	if m.facts |= stray; t.extra != nil && c.link != Exact {
+		for _, lane := range t.extra.groups {
+			lane.owner.group.open = true
+		}
+	}
 	return fresh > 0
 }
 
@@ -343,17 +347,21 @@ func (l *Linker) deliver(s *subscriber, c *outbound) {
 	l.report(d)
 }
 
+// overtakenBy reports whether c, a copy of m, was due before that of a later message.
+func (c *outbound) overtakenBy(later, m *message) bool {
+	first := c.link == Exact && c.via == Live && c.repeat == First && !c.dup && (c.sub != nil || m.to == 0)
+	return first && later != nil && later.session == m.session && later.qos == m.qos && later.source == m.source && !later.is(common|retain)
+}
+
 // received notes that s was sent m.
 func (l *Linker) received(s *subscriber, c *outbound, m *message) {
 	cursor := l.cursor(&l.topics[c.topic], s)
 	if m.is(secondTry) && *cursor != 0 && *cursor >= back(c.origin, m.previous) && c.repeat == First {
 		c.repeat = Republished
 	}
-	if *cursor > c.origin && c.link == Exact && c.via == Live && c.repeat == First && !c.dup && len(s.shares) == 0 && (c.sub != nil || m.to == 0) {
-		later := l.message(*cursor)
-		if later != nil && later.session == m.session && later.qos == m.qos && later.source == m.source && !later.is(common|retain) {
-			c.disorder = ByBroker
-		}
+	// A copy that waited for its origin is reported after later ones.
+	if *cursor > c.origin && c.flow == l.event && len(s.shares) == 0 && c.overtakenBy(l.message(*cursor), m) {
+		c.disorder = ByBroker
 	}
 	if m.is(outOfTurn) && c.via == Live && c.link != Ambiguous {
 		c.disorder = ByPublisher

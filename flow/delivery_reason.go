@@ -21,13 +21,16 @@ func (l *Linker) reasonFor(d *debt, m *message) Reason {
 		return Refused
 	case d.doubt == Dropped || d.doubt == NoLocal || d.doubt == TooLarge:
 		return d.doubt
-	case !scope.whole() && !l.skippedInView(d, m):
+	case !scope.whole() && !l.skippedInView(d, m), s.group != nil && s.group.open:
 		return Unknown
 	case d.doubt != Sent:
 		return d.doubt
 	}
 	passed, end := s.passed(d, m, l.timeout(scope)), s.end
-	if s.group != nil || !l.finished && d.sub.ended == 0 {
+	if d.sub.ended != 0 {
+		end = d.sub.until
+		passed = passed && (d.skipped || end-m.time >= l.timeout(scope))
+	} else if s.group != nil || !l.finished {
 		end = l.now
 	}
 	switch overdue := end-m.time >= l.timeout(scope); {

@@ -39,6 +39,7 @@ type subscription struct {
 	event  ID            // of its SUBSCRIBE
 	ended  ID            // or 0 while it holds
 	since  tracefmt.Time // when it was granted
+	until  tracefmt.Time // when it ended
 	member *member       // if the filter is a shared one
 	qos    uint8
 	// noLocal is MQTT's option; used means that it has matched a message.
@@ -54,6 +55,8 @@ type group struct {
 	present    int     // members that are subscribed and connected
 	total      int64   // messages that members got
 	fair       float64 // the sum of 1/present over those
+	// open means that it may have members that the trace does not show.
+	open bool
 }
 
 type member struct {
@@ -146,22 +149,27 @@ func (l *Linker) unsubscribe(sub *subscription) {
 	if sub.ended != 0 {
 		return
 	}
-	if sub.ended = l.event; sub.member == nil {
+	if sub.ended, sub.until = l.event, l.now; sub.member == nil {
 		l.leave(sub)
 		return
 	}
 	sub.member.setPresent(false)
 	g := sub.member.group
 	if g.subscribed--; g.subscribed == 0 {
-		g.ended = l.event
+		g.ended, g.until = l.event, l.now
 		l.leave(&g.subscription)
 		l.settle(g.owner)
 	}
 }
 
 // assign notes that a member got its group's message.
-func (l *Linker) assign(owner *subscriber, chosen *member, c *outbound) {
-	g, m := owner.group, l.message(c.origin)
+func (l *Linker) assign(lane *lane, chosen *member, c *outbound) {
+	owner, m := lane.owner, l.message(c.origin)
+	g := owner.group
+	// Without a payload, the oldest debt may have been paid to an unseen member.
+	if c.link == Inferred && (g.open || !g.scope.whole()) && c.origin != l.topics[c.topic].newest {
+		c.link = Ambiguous
+	}
 	chosen.got++
 	g.total++
 	g.fair += 1 / float64(max(g.present, 1))

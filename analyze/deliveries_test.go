@@ -1,0 +1,173 @@
+package analyze_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/msgtrace/msgtrace/analyze"
+	"github.com/msgtrace/msgtrace/filter"
+	"github.com/msgtrace/msgtrace/fixtures"
+	"github.com/msgtrace/msgtrace/fixtures/sim"
+	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+func allCopies(t *testing.T, events tracefmt.Stream, opts analyze.Options) []analyze.Copy {
+	t.Helper()
+	var all []analyze.Copy
+	for c, err := range analyze.EachCopy(events, opts, false) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		all = append(all, *c)
+	}
+	return all
+}
+
+func TestDeliveriesOfFanout(t *testing.T) {
+	truth := MOSQ(t, "fanout")
+	for path, link := range map[string]flow.Link{truth.CapturePath: flow.Exact, truth.LogPath: flow.Inferred} {
+		copies := allCopies(t, OPEN(t, path), analyze.Options{})
+		slices.SortStableFunc(copies, func(a, b analyze.Copy) int { return int(a.From.Flow) - int(b.From.Flow) })
+		for i, m := range truth.Messages {
+			var got, want []string
+			for _, to := range m.DeliveredTo {
+				want = append(want, fmt.Sprint(to.Client, " ", to.QoS, " ", link, " ", either(link == flow.Exact, time.Duration(to.AfterMicros)*time.Microsecond, 0)))
+			}
+			for _, client := range m.DroppedFor {
+				want = append(want, fmt.Sprint(client, " ", either(m.QoS == 0, flow.OfflineQoS0, flow.Dropped), " ", m.QoS > 0 && link != flow.Exact))
+			}
+			for id := copies[0].From.Flow; len(copies) > 0 && copies[0].From.Flow == id; copies = copies[1:] {
+				c := &copies[0]
+				if c.Topic != m.Topic || c.From.Client != m.Publisher || c.From.QoS != m.QoS {
+					t.Errorf("%s, message %d is %+v", path, i+1, c.Delivery)
+				}
+				if wait, _ := c.Wait(); c.Reason == flow.Sent {
+					got = append(got, fmt.Sprint(c.To.Client, " ", c.To.QoS, " ", c.Link, " ", either(link == flow.Exact, wait, 0)))
+				} else {
+					got = append(got, fmt.Sprint(c.To.Client, " ", c.Reason, " ", c.Stated))
+				}
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("%s, message %d: got %q, want %q", path, i+1, got, want)
+			}
+		}
+		if len(copies) > 0 {
+			t.Errorf("%s: %d deliveries too many", path, len(copies))
+		}
+	}
+}
+
+func either[T any](first bool, a, b T) T {
+	if first {
+		return a
+	}
+	return b
+}
+
+func TestDeliveriesOfHealthyBroker(t *testing.T) {
+	truth := MOSQ(t, "healthy")
+	for _, path := range []string{truth.CapturePath, truth.LogPath} {
+		if got := deliveryFindings(t, OPEN(t, path), analyze.Options{}, analyze.SeverityInfo, true); len(got) > 0 {
+			t.Errorf("%s: %q", path, got)
+		}
+		var special []string
+		for _, c := range allCopies(t, OPEN(t, path), analyze.Options{}) {
+			if c.Via != flow.Live || c.Link == flow.Unlinked || c.Link == flow.Ambiguous || c.Repeat != flow.First {
+				special = append(special, fmt.Sprint(c.Topic, " ", c.Via, " ", c.Reason, " ", c.From.Client != ""))
+			}
+		}
+		want := []string{truth.Facts.RetainedTopic + " retained  true", truth.Facts.WillTopic + " will  true", "nobody/listens live no_subscriber true"}
+		if !slices.Equal(special, want) {
+			t.Errorf("%s: got %q, want %q", path, special, want)
+		}
+	}
+}
+
+// The simulator draws the same run with and without payloads, so the numbers in
+// the payloads are the truth for links that had to do without them.
+func TestLinksAgreeWithPayloads(t *testing.T) {
+	for i := range 12 {
+		cfg := sim.Config{
+			Seed: int64(i), Messages: 2000, Rate: []float64{20, 300}[i%2], Subscribers: 14, Sessions: i%3 > 0, Roam: 40, Payload: 20,
+			Resolution: either(i >= 6, time.Second, milli), Traits: tracefmt.ShowsCloses, Quiet: 20 * time.Second,
+		}
+		payloads := map[flow.ID]string{}
+		var id flow.ID
+		var sent int
+		for e := range tracefmt.Events(sim.New(cfg)) {
+			if id++; e.Type == tracefmt.Publish {
+				payloads[id], sent = string(e.Payload), sent+either(e.Dir == tracefmt.Out, 1, 0)
+			}
+		}
+		for _, cfg.Payload = range []int{20, 0} {
+			copies, sure, wrong := allCopies(t, sim.New(cfg), analyze.Options{}), 0, 0
+			for _, c := range copies {
+				if c.Link == either(cfg.Payload > 0, flow.Exact, flow.Inferred) {
+					sure++
+					wrong += either(payloads[c.From.Flow] == payloads[c.To.Flow], 0, 1)
+				}
+			}
+			t.Logf("run %d, payload %d: %d sent, %d rows, %d sure, %d wrong", i, cfg.Payload, sent, len(copies), sure, wrong)
+			if len(copies) != sent || wrong > 0 || sure < either(cfg.Payload > 0, sent, sent/2) {
+				t.Errorf("run %d, payload %d: %d sent, %d rows, %d sure, %d wrong", i, cfg.Payload, sent, len(copies), sure, wrong)
+			}
+		}
+	}
+}
+
+func TestFilterSelectsDeliveriesByEitherEnd(t *testing.T) {
+	cfg := sim.Config{Quiet: time.Minute, Traits: tracefmt.ShowsCloses, Script: func(s *sim.Script) {
+		s.PlantUndelivered("a", 2)
+		s.PlantUndelivered("b", 3)
+	}}
+	for _, test := range []struct {
+		criteria     filter.Criteria
+		sent, missed int64
+	}{
+		{filter.Criteria{Clients: []string{"a-sub"}}, 3, 2},
+		{filter.Criteria{Clients: []string{"b-pub"}}, 4, 3},
+		{filter.Criteria{Topics: []string{"/b/"}}, 4, 3},
+		{filter.Criteria{Clients: []string{"sub"}, Topics: []string{"/a/"}}, 3, 2},
+		{filter.Criteria{Clients: []string{"b-sub"}, Topics: []string{"/a/"}}, 0, 0},
+	} {
+		f, err := filter.New(filter.Spec{Include: test.criteria})
+		if err != nil {
+			t.Fatal(err)
+		}
+		opts := analyze.Options{Filter: f}
+		d := analyze.NewDeliveries(opts)
+		if err := analyze.Run(sim.New(cfg), opts, d); err != nil {
+			t.Fatal(err)
+		}
+		total := d.Total()
+		if missed, _ := total.Missed(); total.Sent() != test.sent || missed != test.missed || total.Subscriber.Count() != test.sent {
+			t.Errorf("%v: %d sent and %d missed", f.Spec(), total.Sent(), missed)
+		}
+		if l := total.EndToEnd.Latency(); l != nil && (l.Min != sim.HopTime+sim.AckTime || l.Max != l.Min) {
+			t.Errorf("%v: end to end %+v", f.Spec(), l)
+		}
+	}
+}
+
+func ExampleLinked() {
+	cfg := sim.Config{Script: func(s *sim.Script) {
+		r := s.Route("door", sim.Session{Clean: true}).Subscribed()
+		r.Pass(time.Second, 1)
+	}}
+	var first flow.ID
+	for f := range analyze.EachFlow(sim.New(cfg), analyze.Options{}) {
+		if f.Dir == tracefmt.In {
+			first = f.ID
+		}
+	}
+	copies, _ := analyze.Linked(sim.New(cfg), flow.Options{}, first)
+	for _, d := range copies {
+		wait, _ := d.Wait()
+		fmt.Println(strings.Join([]string{d.From.Client, d.Topic, d.To.Client}, " > "), wait, d.Link)
+	}
+	// Output: door-pub > route/door/data > door-sub 2ms inferred
+}

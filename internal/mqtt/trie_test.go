@@ -1,0 +1,52 @@
+package mqtt
+
+import (
+	"math/rand"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestTrieAgreesWithMatch(t *testing.T) {
+	rng := rand.New(rand.NewSource(1))
+	name := func(levels ...string) string {
+		parts := make([]string, 1+rng.Intn(3))
+		for i := range parts {
+			parts[i] = levels[rng.Intn(len(levels))]
+		}
+		return strings.Join(parts, "/")
+	}
+	var trie Trie[int]
+	filters := map[int]string{}
+	for i := range 3000 {
+		if filter := name("a", "b", "", "$s", "+", "#"); CheckFilter(filter) == nil {
+			filters[i] = filter
+			trie.Add(filter, i)
+		}
+		if gone := rng.Intn(i + 1); filters[gone] != "" {
+			trie.Remove(filters[gone], gone)
+			delete(filters, gone)
+		}
+		if i%10 != 0 {
+			continue
+		}
+		topic := name("a", "b", "", "$s")
+		var want []int
+		for id, filter := range filters {
+			if Match(filter, topic) {
+				want = append(want, id)
+			}
+		}
+		got := trie.AppendMatches(nil, topic)
+		slices.Sort(got)
+		if slices.Sort(want); !slices.Equal(got, want) {
+			t.Fatalf("%q matches %v, want %v", topic, got, want)
+		}
+	}
+	for id, filter := range filters {
+		trie.Remove(filter, id)
+	}
+	if !trie.Empty() {
+		t.Error("nodes are left after the last value is gone")
+	}
+}
