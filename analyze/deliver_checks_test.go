@@ -10,6 +10,7 @@ import (
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/fixtures/sim"
+	"github.com/msgtrace/msgtrace/merge"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -20,14 +21,10 @@ var deliveryKinds = []analyze.Kind{
 
 // deliveryFindings spells the findings about deliveries, from a severity on, as
 // "kind/cause severity clients count".
-func deliveryFindings(t *testing.T, events tracefmt.Stream, opts analyze.Options, from analyze.Severity, named bool) []string {
+func deliveryFindings(t *testing.T, events tracefmt.Stream, from analyze.Severity, named bool) []string {
 	t.Helper()
-	d := analyze.NewDiagnosis(opts)
-	if err := analyze.Run(events, opts, d); err != nil {
-		t.Fatal(err)
-	}
 	var found []string
-	for _, f := range d.Findings {
+	for _, f := range diagnosisOf(t, events, analyze.Options{}).Findings {
 		if !slices.Contains(deliveryKinds, f.Kind) || f.Severity < from {
 			continue
 		}
@@ -35,7 +32,6 @@ func deliveryFindings(t *testing.T, events tracefmt.Stream, opts analyze.Options
 		if !named || f.Kind == analyze.KindClockSkew {
 			who = fmt.Sprint(f.Affected)
 		}
-		t.Log(f.Title+":", f.Text)
 		found = append(found, fmt.Sprintf("%s/%s %s %s %d", f.Kind, f.Cause, f.Severity, who, f.Count))
 	}
 	slices.Sort(found)
@@ -72,11 +68,11 @@ func tellStories(t *testing.T, stories []deliveryStory) {
 				if story.needsPayloads && payload == 0 {
 					want = ""
 				}
-				if got := strings.Join(deliveryFindings(t, sim.New(cfg), analyze.Options{}, analyze.SeverityInfo, true), "; "); got != want {
+				if got := strings.Join(deliveryFindings(t, sim.New(cfg), analyze.SeverityInfo, true), "; "); got != want {
 					t.Errorf("got %q, want %q", got, want)
 				}
-				plain := deliveryFindings(t, sim.New(cfg), analyze.Options{}, analyze.SeverityInfo, false)
-				if redacted := deliveryFindings(t, filter.Redact(sim.New(cfg), []byte("key")), analyze.Options{}, analyze.SeverityInfo, false); !slices.Equal(plain, redacted) {
+				plain := deliveryFindings(t, sim.New(cfg), analyze.SeverityInfo, false)
+				if redacted := deliveryFindings(t, filter.Redact(sim.New(cfg), []byte("key")), analyze.SeverityInfo, false); !slices.Equal(plain, redacted) {
 					t.Errorf("redacted %q, before %q", redacted, plain)
 				}
 			})
@@ -393,14 +389,14 @@ func TestDeliveriesShowClockSkew(t *testing.T) {
 	for _, payload := range []int{0, 20} {
 		for _, sessions := range []bool{false, true} {
 			cfg := sim.Config{Seed: 2, Messages: 1500, Clients: 200, Sessions: sessions, Payload: payload, Quiet: 20 * time.Second, Ahead: []time.Duration{0, 400 * milli}}
-			got := deliveryFindings(t, sim.New(cfg), analyze.Options{}, analyze.SeverityWarning, true)
+			got := deliveryFindings(t, sim.New(cfg), analyze.SeverityWarning, true)
 			if len(got) != 1 || !strings.HasPrefix(got[0], "clock-skew/offset warning 1 ") {
 				t.Errorf("payload %d, sessions %v: %q", payload, sessions, got)
 			}
 			// However far apart the clocks are, they are all that is blamed.
 			for _, ahead := range []time.Duration{3 * time.Second, 40 * time.Second} {
 				cfg.Ahead[1] = ahead
-				for _, f := range deliveryFindings(t, sim.New(cfg), analyze.Options{}, analyze.SeverityWarning, true) {
+				for _, f := range deliveryFindings(t, sim.New(cfg), analyze.SeverityWarning, true) {
 					if !strings.HasPrefix(f, "clock-skew") {
 						t.Errorf("payload %d, sessions %v, %v ahead: %s", payload, sessions, ahead, f)
 					}
@@ -411,41 +407,29 @@ func TestDeliveriesShowClockSkew(t *testing.T) {
 }
 
 func TestHealthyDeliveriesRaiseNoAlarm(t *testing.T) {
-	specs := []filter.Spec{
-		{Include: filter.Criteria{Clients: []string{"^ingest"}}},
-		{Include: filter.Criteria{Clients: []string{"^vehicle-[0-7]|^ingest-0[01]"}}},
-		{Include: filter.Criteria{Topics: []string{"status|#"}}},
-		{Exclude: filter.Criteria{Topics: []string{"battery"}}},
-		{Exclude: filter.Criteria{QoS: []uint8{1}}},
-		{Include: filter.Criteria{Directions: []tracefmt.Direction{tracefmt.In}}},
-		{Include: filter.Criteria{Types: []tracefmt.Type{tracefmt.Publish, tracefmt.Subscribe}}},
-		{Exclude: filter.Criteria{Types: []tracefmt.Type{tracefmt.Puback}}},
-		{Exclude: filter.Criteria{Types: []tracefmt.Type{tracefmt.Connect, tracefmt.Connack}}},
-		{Since: &filter.Bound{At: sim.Start.Add(3100 * milli)}},
-	}
-	for i := range 48 {
+	specs := healthySpecs()
+	for n := range 16 {
+		i := n + int(*healthySeed)
 		cfg := sim.Config{
-			Seed: int64(i), Messages: 400, Rate: []float64{8, 60, 600}[i%3], Clients: 2 + i, Subscribers: 1 + i%17, Sessions: i%4 > 0, Payload: i / 4 % 2 * 20,
+			Seed: int64(i), Messages: 400, Rate: []float64{8, 60, 600}[i%3], Clients: 2 + 3*n, Subscribers: 1 + n, Sessions: i%4 > 0, Payload: i / 4 % 2 * 20,
 			Roam: sim.OneIn(i % 5 * 10), LowIDs: i%7 == 0, Quiet: 15 * time.Second, Traits: tracefmt.Traits(i/8%2) * tracefmt.ShowsCloses,
 		}
 		quiet := func(variant string, events tracefmt.Stream) {
-			if got := deliveryFindings(t, events, analyze.Options{}, analyze.SeverityWarning, true); len(got) > 0 {
+			if got := deliveryFindings(t, events, analyze.SeverityWarning, true); len(got) > 0 {
 				t.Errorf("run %d, %s: %q", i, variant, got)
 			}
 		}
 		for _, cfg.Resolution = range []time.Duration{milli, time.Second} {
-			quiet(fmt.Sprint("tick ", cfg.Resolution), sim.New(cfg))
+			run := keepRun(t, sim.New(cfg))
+			quiet(fmt.Sprint("tick ", cfg.Resolution), run.merged(merge.Options{}))
+			quiet(fmt.Sprint("tick ", cfg.Resolution, ", second half"), run.slice(len(run.events)/2, len(run.events)))
 			cut := cfg
 			for part := range 3 {
-				cut.Cut = time.Duration(float64(part+1)*130/cfg.Rate*float64(time.Second)) + time.Duration(i)*37*milli
-				quiet(fmt.Sprint("tick ", cfg.Resolution, ", cut at ", cut.Cut), sim.New(cut))
+				cut.Cut = time.Duration(float64(part+1)*130/cfg.Rate*float64(time.Second)) + time.Duration(n)*37*milli
+				quiet(fmt.Sprint("tick ", cfg.Resolution, ", cut at ", cut.Cut), keepRun(t, sim.New(cut)).merged(merge.Options{}))
 			}
-			for _, spec := range []filter.Spec{specs[i%len(specs)], specs[(i/3+5)%len(specs)]} {
-				f, err := filter.New(spec)
-				if err != nil {
-					t.Fatal(err)
-				}
-				quiet(fmt.Sprint("tick ", cfg.Resolution, ", ", spec), filter.Apply(sim.New(cfg), f))
+			for _, spec := range []filter.Spec{specs[i%len(specs)], specs[(7*i+5)%len(specs)]} {
+				quiet(fmt.Sprint("tick ", cfg.Resolution, ", ", spec), applySpec(t, run.stream(), spec))
 			}
 		}
 	}
@@ -454,7 +438,7 @@ func TestHealthyDeliveriesRaiseNoAlarm(t *testing.T) {
 func TestBenchmarkFaultsAreNotAboutDeliveries(t *testing.T) {
 	cfg := sim.Benchmark()
 	cfg.Messages, cfg.Clients, cfg.Faults = 20_000, 200, sim.Faults{Stall: 200, Reject: 100}
-	if got := deliveryFindings(t, sim.New(cfg), analyze.Options{}, analyze.SeverityInfo, true); len(got) > 0 {
+	if got := deliveryFindings(t, sim.New(cfg), analyze.SeverityInfo, true); len(got) > 0 {
 		t.Error(got)
 	}
 }

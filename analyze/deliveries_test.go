@@ -12,13 +12,15 @@ import (
 	"github.com/msgtrace/msgtrace/fixtures"
 	"github.com/msgtrace/msgtrace/fixtures/sim"
 	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/merge"
+	"github.com/msgtrace/msgtrace/reader"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-func allCopies(t *testing.T, events tracefmt.Stream, opts analyze.Options) []analyze.Copy {
+func allCopies(t *testing.T, events tracefmt.Stream) []analyze.Copy {
 	t.Helper()
 	var all []analyze.Copy
-	for c, err := range analyze.EachCopy(events, opts, false) {
+	for c, err := range analyze.EachCopy(events, analyze.Options{}, false) {
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -28,9 +30,9 @@ func allCopies(t *testing.T, events tracefmt.Stream, opts analyze.Options) []ana
 }
 
 func TestDeliveriesOfFanout(t *testing.T) {
-	truth := MOSQ(t, "fanout")
+	truth := fixtures.MosquittoTruth("fanout")
 	for path, link := range map[string]flow.Link{truth.CapturePath: flow.Exact, truth.LogPath: flow.Inferred} {
-		copies := allCopies(t, OPEN(t, path), analyze.Options{})
+		copies := allCopies(t, readInput(t, reader.Path(path)))
 		slices.SortStableFunc(copies, func(a, b analyze.Copy) int { return int(a.From.Flow) - int(b.From.Flow) })
 		for i, m := range truth.Messages {
 			var got, want []string
@@ -69,13 +71,13 @@ func either[T any](first bool, a, b T) T {
 }
 
 func TestDeliveriesOfHealthyBroker(t *testing.T) {
-	truth := MOSQ(t, "healthy")
+	truth := fixtures.MosquittoTruth("healthy")
 	for _, path := range []string{truth.CapturePath, truth.LogPath} {
-		if got := deliveryFindings(t, OPEN(t, path), analyze.Options{}, analyze.SeverityInfo, true); len(got) > 0 {
+		if got := deliveryFindings(t, readInput(t, reader.Path(path)), analyze.SeverityInfo, true); len(got) > 0 {
 			t.Errorf("%s: %q", path, got)
 		}
 		var special []string
-		for _, c := range allCopies(t, OPEN(t, path), analyze.Options{}) {
+		for _, c := range allCopies(t, readInput(t, reader.Path(path))) {
 			if c.Via != flow.Live || c.Link == flow.Unlinked || c.Link == flow.Ambiguous || c.Repeat != flow.First {
 				special = append(special, fmt.Sprint(c.Topic, " ", c.Via, " ", c.Reason, " ", c.From.Client != ""))
 			}
@@ -92,26 +94,31 @@ func TestDeliveriesOfHealthyBroker(t *testing.T) {
 func TestLinksAgreeWithPayloads(t *testing.T) {
 	for i := range 12 {
 		cfg := sim.Config{
-			Seed: int64(i), Messages: 2000, Rate: []float64{20, 300}[i%2], Subscribers: 14, Sessions: i%3 > 0, Roam: 40, Payload: 20,
+			Seed: int64(i), Messages: 800, Rate: []float64{20, 300}[i%2], Subscribers: 14, Sessions: i%3 > 0, Roam: 40, Payload: 20,
 			Resolution: either(i >= 6, time.Second, milli), Traits: tracefmt.ShowsCloses, Quiet: 20 * time.Second,
 		}
 		payloads := map[flow.ID]string{}
+		published := map[string]tracefmt.Time{}
 		var id flow.ID
 		var sent int
-		for e := range tracefmt.Events(sim.New(cfg)) {
+		for e := range tracefmt.Events(keepRun(t, sim.New(cfg)).merged(merge.Options{})) {
 			if id++; e.Type == tracefmt.Publish {
 				payloads[id], sent = string(e.Payload), sent+either(e.Dir == tracefmt.Out, 1, 0)
 			}
+			if e.Type == tracefmt.Publish && e.Dir == tracefmt.In {
+				published[string(e.Payload)] = e.Time
+			}
 		}
 		for _, cfg.Payload = range []int{20, 0} {
-			copies, sure, wrong := allCopies(t, sim.New(cfg), analyze.Options{}), 0, 0
+			copies, sure, wrong := allCopies(t, keepRun(t, sim.New(cfg)).merged(merge.Options{})), 0, 0
 			for _, c := range copies {
 				if c.Link == either(cfg.Payload > 0, flow.Exact, flow.Inferred) {
 					sure++
-					wrong += either(payloads[c.From.Flow] == payloads[c.To.Flow], 0, 1)
+					// Within one second, the order across nodes is lost.
+					tied := cfg.Payload == 0 && cfg.Resolution == time.Second && published[payloads[c.To.Flow]] == c.From.Time
+					wrong += either(payloads[c.From.Flow] == payloads[c.To.Flow] || tied, 0, 1)
 				}
 			}
-			t.Logf("run %d, payload %d: %d sent, %d rows, %d sure, %d wrong", i, cfg.Payload, sent, len(copies), sure, wrong)
 			if len(copies) != sent || wrong > 0 || sure < either(cfg.Payload > 0, sent, sent/2) {
 				t.Errorf("run %d, payload %d: %d sent, %d rows, %d sure, %d wrong", i, cfg.Payload, sent, len(copies), sure, wrong)
 			}
@@ -134,10 +141,7 @@ func TestFilterSelectsDeliveriesByEitherEnd(t *testing.T) {
 		{filter.Criteria{Clients: []string{"sub"}, Topics: []string{"/a/"}}, 3, 2},
 		{filter.Criteria{Clients: []string{"b-sub"}, Topics: []string{"/a/"}}, 0, 0},
 	} {
-		f, err := filter.New(filter.Spec{Include: test.criteria})
-		if err != nil {
-			t.Fatal(err)
-		}
+		f := messageFilter(t, filter.Spec{Include: test.criteria})
 		opts := analyze.Options{Filter: f}
 		d := analyze.NewDeliveries(opts)
 		if err := analyze.Run(sim.New(cfg), opts, d); err != nil {

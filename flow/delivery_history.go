@@ -17,8 +17,8 @@ const (
 	// MaxOwed is how many copies can be awaited at once. Past it, the older half
 	// get their verdict as things stand.
 	MaxOwed = 1 << 19
-	// keptTopics is how many topics are held before those of no more use are dropped.
-	keptTopics = 1 << 18
+	// keptTopics is how many new topics are taken before those of no more use are dropped.
+	keptTopics = 1 << 17
 )
 
 // message is an inbound PUBLISH. Messages are numbered from 1 in order of arrival.

@@ -166,11 +166,11 @@ func (l *Linker) choose(debts []debt, c *outbound) int {
 }
 
 // hasRival reports whether another publisher's message fits too. Only those of
-// one publisher are sure to keep their order.
+// one publisher on one node are sure to keep their order.
 func (l *Linker) hasRival(debts []debt, m *message, c *outbound) bool {
 	return slices.ContainsFunc(debts[:min(len(debts), rivalSearch)], func(d debt) bool {
 		rival := l.message(d.seq)
-		return rival.session != m.session && c.fits(rival)
+		return (rival.session != m.session || rival.source != m.source) && c.fits(rival)
 	})
 }
 

@@ -142,7 +142,7 @@ func (l *Linker) rest(s *subscriber, now tracefmt.Time) tracefmt.Time {
 // serve notes that s is sent a copy, and finds what the broker has passed over.
 func (l *Linker) serve(s *subscriber, c *outbound, scope *scope) {
 	c.stale = s.front[min(c.qos, 1)] - scope.slack()
-	if l.rest(s, l.now) > scope.slack() && s.served {
+	if idle := l.rest(s, l.now) > scope.slack(); idle && s.served || !s.served && !s.resumed {
 		c.stale, s.catchingUp = l.now-scope.slack(), false
 	}
 	if !s.online && l.now-s.left > scope.slack() {
