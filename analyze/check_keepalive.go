@@ -53,7 +53,7 @@ func (k *keepAlives) packet(e *event) {
 	if e.Dir != tracefmt.In || e.place().Source != p.source {
 		return
 	}
-	if e.Type == tracefmt.Pingreq && e.selected() {
+	if e.Type == tracefmt.Pingreq {
 		k.unanswered(e.Session, p, e.time)
 	}
 	silence, _ := e.time.Since(p.heard)
@@ -107,7 +107,7 @@ func (k *keepAlives) Report(r *Report) {
 	for id := range k.conns.pulses {
 		p := &k.conns.pulses[id]
 		// Where lost connections are not shown, the answer may have had nowhere to go.
-		if p.has(awaitsPong) && r.Info.Sources[p.source].Has(tracefmt.ShowsCloses) && k.conns.latest(flow.SessionID(id)).selected {
+		if p.has(awaitsPong) && r.Info.Sources[p.source].Has(tracefmt.ShowsCloses) {
 			k.unanswered(flow.SessionID(id), p, r.Info.Sources[p.source].Last)
 		}
 	}

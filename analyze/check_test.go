@@ -9,6 +9,7 @@ import (
 
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/fixtures/sim"
+	"github.com/msgtrace/msgtrace/internal/tracetest"
 	"github.com/msgtrace/msgtrace/merge"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -69,6 +70,51 @@ func TestPlantedTroublesAreFound(t *testing.T) {
 		shown := keepRun(t, applySpec(t, sim.New(cfg), f.Packets))
 		if !slices.ContainsFunc(shown.events, func(e tracefmt.Event) bool { return shown.sources[e.Source].Locate(e.Pos) == f.Evidence[0] }) {
 			t.Errorf("%s/%s: %s does not show %s", c.kind, c.cause, f.Packets, f.Evidence[0])
+		}
+	}
+}
+
+func TestCausesAreToldApart(t *testing.T) {
+	connect := func(at, settings, answer string) string {
+		return at + " a c in CONNECT " + settings + "\n" + at + " a c out CONNACK reason_code=0 " + answer + "\n"
+	}
+	const (
+		clean, kept = "version=4 clean=true keep_alive=20", "version=5 clean=false session_expiry=60"
+		publish     = " a c in PUBLISH qos=0 topic=t\n"
+		subscribe   = " a c in SUBSCRIBE packet_id=1 topic=t\n"
+		lost        = "2s a c - CLOSED cause=lost\n"
+		end         = "200s a z in PINGREQ\n200s a z out PINGRESP\n"
+	)
+	wire, recording := tracefmt.ShowsCloses|tracefmt.Wire, tracefmt.Selective|tracefmt.SomeTopics
+	for _, c := range []struct {
+		traits              tracefmt.Traits
+		want, words, script string
+	}{
+		{wire, "stuck-flow/broker-owes", "for PUBACK", "1s a c in PUBLISH packet_id=1 qos=1 topic=t\n"},
+		{recording, "stuck-flow/silent", "not heard again", "1s a c out PUBLISH packet_id=1 qos=1 topic=t\n1s a d in PUBACK packet_id=1\n"},
+		{wire, "takeover/repeated", "3 times", connect("1s", clean, "") + connect("2s", clean, "") + connect("3s", clean, "") + connect("4s", clean, "")},
+		{recording, "takeover/shared-id", "keep-alive 20 s", connect("1s", clean, "") + connect("2s", kept, "") + connect("3s", clean, "") + connect("4s", kept, "")},
+		{wire, "keep-alive/early-timeout", "only 5 s after", connect("1s", clean, "") + "4s" + publish + "9s a c - CLOSED cause=keep_alive\n"},
+		{wire, "keep-alive/timeout", "MQTT-3.1.2-23", connect("1s", clean, "") + "31s a c - CLOSED cause=broker_closed\n"},
+		{wire, "keep-alive/overdue", "at most for 40 s", connect("1s", clean, "") + "41s" + publish},
+		{wire, "keep-alive/ping-unanswered", "MQTT 3.1.1 [MQTT-3.12.4-1], MQTT 5", "1s a c in PINGREQ\n"},
+		{wire, "refused/close-on-publish", "2 connections", connect("1s", clean, "") + "2s" + publish + "2s a c - CLOSED cause=broker_closed\n" +
+			connect("3s", clean, "") + "4s" + publish + "4s a c - CLOSED cause=broker_closed\n"},
+		{wire, "refused/subscribe-not-authorized", "to t", "1s" + subscribe + "1s a c in DENIED topic=t cause=not_authorized\n"},
+		{wire, "lost-session/not-subscribed", "had expired", connect("1s", kept, "") + "1s" + subscribe + lost + connect("70s", kept, "session_present=false")},
+		{wire, "lost-session/subscribed-late", "the broker no longer had", connect("1s", kept, "") + "1s" + subscribe + lost +
+			connect("9s", kept, "session_present=false") + "30s" + subscribe},
+		{wire, "packet-id/client-reuses", "(id 4)", "1s a c out PUBREC packet_id=4 reason_code=145\n"},
+		{wire, "clock-skew/time-zone", "--shift b=-2h0m0s", "1s" + publish + end + "7202s b d in PUBLISH qos=0 topic=u\n7399s b d in PUBLISH qos=0 topic=u\n"},
+	} {
+		if !strings.Contains(c.script, end) {
+			c.script += end
+		}
+		d := diagnosisOf(t, tracetest.Stream(t, tracefmt.Source{Traits: c.traits}, c.script), analyze.Options{})
+		if d.Count(analyze.SeverityWarning) != 1 {
+			t.Errorf("%s: %q", c.want, faultsOf(d))
+		} else if f := d.Findings[0]; string(f.Kind)+"/"+f.Cause != c.want || !strings.Contains(f.Text+f.Statement+f.Advice, c.words) {
+			t.Errorf("%s: %+v", c.want, f)
 		}
 	}
 }

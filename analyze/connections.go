@@ -35,7 +35,7 @@ type Connections struct {
 type pulse struct {
 	heard  tracefmt.Time // the client's latest packet
 	pos    tracefmt.Pos  // and its place
-	pinged tracefmt.Time // its unanswered PINGREQ, if flags say so
+	pinged tracefmt.Time // its unanswered, selected PINGREQ, if flags say so
 	// acked holds the latest acknowledgement of a flow, by the flow's direction.
 	acked     [3]tracefmt.Time
 	keepAlive uint16

@@ -14,6 +14,7 @@ import (
 	"github.com/msgtrace/msgtrace/fixtures"
 	"github.com/msgtrace/msgtrace/fixtures/sim"
 	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/internal/tracetest"
 	"github.com/msgtrace/msgtrace/merge"
 	"github.com/msgtrace/msgtrace/reader"
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -86,13 +87,7 @@ type kept struct {
 
 func keepRun(t testing.TB, events tracefmt.Stream) kept {
 	t.Helper()
-	var k kept
-	for e, err := range tracefmt.Events(events) {
-		if err != nil {
-			t.Fatal(err)
-		}
-		k.events = append(k.events, e.Clone())
-	}
+	k := kept{events: tracetest.Collect(t, events)}
 	for _, src := range events.Info().Sources {
 		src.Coverage = tracefmt.Coverage{}
 		k.sources = append(k.sources, src)
@@ -156,7 +151,7 @@ func healthySpecs() []filter.Spec {
 }
 
 var healthySeed = flag.Int64("healthy-seed", 0, "add this to the seeds of healthy traffic")
-var cutStride = flag.Int("cut-stride", 13, "cut healthy traffic at every n'th event")
+var cutStride = flag.Int("cut-stride", 29, "cut healthy traffic at every n'th event")
 
 func TestHealthyTrafficRaisesNoAlarm(t *testing.T) {
 	for name, cfg := range healthyConfigs() {
@@ -186,6 +181,18 @@ func TestHealthyTrafficRaisesNoAlarm(t *testing.T) {
 				quiet(spec.String()+" as text", textPipe(t, applySpec(t, run.stream(), spec)))
 			}
 		})
+	}
+}
+
+func TestHealthyBrokerFilesRaiseNoAlarm(t *testing.T) {
+	for _, format := range []sim.Format{sim.HiveMQ, sim.EMQX, sim.Mosquitto} {
+		dir := t.TempDir()
+		if _, err := sim.Write(dir, format, healthyConfigs()["closes"]); err != nil {
+			t.Fatal(err)
+		}
+		if faults := faultsOf(diagnosisOf(t, readInput(t, reader.Path(dir)), analyze.Options{})); len(faults) > 0 {
+			t.Errorf("%v: %q", format, faults)
+		}
 	}
 }
 

@@ -210,7 +210,7 @@ func (c *Connections) follow(e *event) {
 			}
 		}
 	case tracefmt.Pingreq:
-		e.pulse.pinged, e.pulse.flags = e.time, e.pulse.flags|awaitsPong
+		e.pulse.pinged, e.pulse.flags = e.time, e.pulse.flags&^awaitsPong|either(e.selected(), awaitsPong, 0)
 	case tracefmt.Pingresp:
 		e.pulse.flags &^= awaitsPong
 	case tracefmt.Gap:

@@ -1,6 +1,7 @@
 package stat
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,8 +33,8 @@ var diagnoseCommand = command{
 }
 
 // thresholdFlags defines a flag for each threshold of the checks.
-func thresholdFlags(fs *pflag.FlagSet) *analyze.Thresholds {
-	t := new(analyze.Thresholds{}.WithDefaults())
+func thresholdFlags(into *pflag.FlagSet) *analyze.Thresholds {
+	t, fs := new(analyze.Thresholds{}.WithDefaults()), cli.NewFlags("Thresholds")
 	fs.IntVar(&t.Takeovers, "takeovers", t.Takeovers, "warn of `N` takeovers of one client id within --window")
 	fs.IntVar(&t.Reconnects, "reconnects", t.Reconnects, "warn of `N` failed connections of one client within --window")
 	fs.DurationVar(&t.Window, "window", t.Window, "the `TIME` in which takeovers and reconnects are counted")
@@ -42,7 +43,22 @@ func thresholdFlags(fs *pflag.FlagSet) *analyze.Thresholds {
 	fs.IntVar(&t.Storm, "storm", t.Storm, "report `N` CONNECTs within one second")
 	fs.DurationVar(&t.Skew, "skew", t.Skew, "warn of clocks that disagree by this `TIME`")
 	fs.DurationVar(&t.Slow, "slow", t.Slow, "warn of subscribers whose messages often wait, or go unacknowledged, for this `TIME`")
+	fs.VisitAll(func(f *pflag.Flag) { f.Value = positive{f.Value} })
+	into.AddFlagSet(fs)
 	return t
+}
+
+// positive is a number or duration that must be above zero.
+type positive struct{ pflag.Value }
+
+func (p positive) Set(s string) error {
+	if err := p.Value.Set(s); err != nil {
+		return err
+	}
+	if v := p.String(); v == "0" || v == "0s" || strings.HasPrefix(v, "-") {
+		return errors.New("it must be above zero")
+	}
+	return nil
 }
 
 func (c *call) diagnose() error {
