@@ -126,7 +126,7 @@ func (k *keepAlives) describe(c *clientCase[idleness], src *tracefmt.Source) (f 
 	switch c.cause {
 	case "timeout":
 		f.Title, f.Certainty, f.Unit, f.Statement = "Connections time out", d.certainty, "timeout", sendRule
-		f.Text = fmt.Sprintf("The broker closed the connection of %s %s, having heard nothing from it.", who, times)
+		f.Text = fmt.Sprintf("The broker timed %s out %s, having heard nothing from it.", who, times)
 		if d.silence > 0 && d.keepAlive > 0 && showsAll(src) {
 			f.Text += fmt.Sprintf(" It was silent for %s, with a keep-alive of %s.", silence, limit)
 		}

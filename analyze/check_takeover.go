@@ -34,7 +34,7 @@ func (d device) describe(other device) string {
 	if d.host != other.host {
 		return d.host
 	}
-	return "one with " + d.Settings.String()
+	return "one with " + d.ListSettings()
 }
 
 func newTakeovers(s *Shared) Check {

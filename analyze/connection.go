@@ -29,8 +29,8 @@ type Settings struct {
 	User       string
 }
 
-// String lists the settings that are known.
-func (s Settings) String() string {
+// ListSettings spells the settings that are known.
+func (s Settings) ListSettings() string {
 	var words []string
 	add := func(known bool, word string) {
 		if known {
