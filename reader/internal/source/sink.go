@@ -133,10 +133,20 @@ func (s *Sink) Flush() {
 // Go runs parse on another goroutine. Its results keep their place in the
 // stream, and Go waits while the stream is too far behind.
 func (s *Sink) Go(parse func(*Output)) {
+	p := s.reserve()
+	go func() {
+		defer p.filled.Done()
+		parse(&Output{p, s.unit})
+	}()
+}
+
+// reserve takes the next place in the stream for a parcel that is still to be filled.
+func (s *Sink) reserve() *parcel {
 	s.Flush()
 	p := parcels.Get().(*parcel)
-	p.filled.Go(func() { parse(&Output{p, s.unit}) })
+	p.filled.Add(1)
 	s.send(p)
+	return p
 }
 
 func (s *Sink) send(p *parcel) {
@@ -168,7 +178,7 @@ func Open(ctx context.Context, job Job) tracefmt.Stream {
 }
 
 func (s *stream) start() {
-	ahead := max(1, 4*runtime.GOMAXPROCS(0)/max(1, s.job.Peers))
+	ahead := max(1, 8*runtime.GOMAXPROCS(0)/max(1, s.job.Peers))
 	s.queue = make(chan *parcel, ahead)
 	sink := &Sink{Output{parcels.Get().(*parcel), s.job.Source.Unit}, s.ctx, s.queue, max(1, s.job.Peers)}
 	files := func(yield func(File) bool) {

@@ -1,0 +1,171 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/msgtrace/msgtrace/internal/view"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (c *chunker) newBuffer(start []byte) *[]byte {
+	buf := buffers.Get().(*[]byte)
+	if cap(*buf) > 2*c.size {
+		*buf = nil
+	}
+	*buf = append(slices.Grow((*buf)[:0], max(c.size, len(start)+c.size/2)), start...)
+	return buf
+}
+
+// chunker cuts one file into chunks.
+type chunker struct {
+	Lines
+	file *File
+	out  *Sink
+	r    io.Reader
+	size int
+
+	baton chan struct{} // taken for a turn at reading, which can wait for long
+	buf   *[]byte
+	line  int64 // lines passed on so far
+	err   error // ends the file
+}
+
+// run has workers take turns at reading a chunk, which each then parses itself.
+// Handing the text to another core would cost as much as parsing it.
+func (c *chunker) run() error {
+	c.buf, c.baton = c.newBuffer(nil), make(chan struct{}, 1)
+	c.baton <- struct{}{}
+	var helpers sync.WaitGroup
+	if c.turn() {
+		for n := 1; !c.Serial && n*c.out.peers < runtime.GOMAXPROCS(0); n++ {
+			helpers.Go(c.work)
+		}
+		c.work()
+	}
+	helpers.Wait()
+	buffers.Put(c.buf)
+	if errors.Is(c.err, io.EOF) {
+		return nil
+	}
+	return c.err
+}
+
+func (c *chunker) work() {
+	for c.turn() {
+	}
+}
+
+// turn reads and parses one chunk, and reports whether there may be more.
+func (c *chunker) turn() bool {
+	<-c.baton
+	if c.err != nil {
+		c.baton <- struct{}{}
+		return false
+	}
+	// Any wait for the stream comes first, while there is no text to go cold.
+	p := c.out.reserve()
+	defer p.filled.Done()
+	var n int
+	n, c.err = c.read()
+	buf, first, more := c.buf, c.line, c.err == nil
+	text := (*buf)[:n]
+	if n > 0 {
+		c.buf = c.newBuffer((*buf)[n:])
+		c.line += int64(bytes.Count(text, []byte{'\n'}))
+	}
+	c.baton <- struct{}{}
+	if n > 0 {
+		c.Parse(&Chunk{Output: &Output{p, c.out.unit}, File: c.file, Line: first, rest: view.String(text)})
+		if cap(*buf) <= 2*chunkBytes {
+			buffers.Put(buf)
+		}
+	}
+	return more
+}
+
+// read fills the buffer, and returns how much of it is ready to be parsed.
+func (c *chunker) read() (int, error) {
+	err := c.fill()
+	text := *c.buf
+	whole := bytes.LastIndexByte(text, '\n') + 1
+	switch {
+	case errors.Is(err, errIdle):
+		if whole < len(text) {
+			// A pause within a line says nothing of where the record ends.
+			whole = c.lastRecord(whole)
+		}
+		return whole, nil
+	case errors.Is(err, io.EOF):
+		return len(text), err
+	case err != nil:
+		return whole, err
+	}
+	return c.cut(whole)
+}
+
+// fill reads until the buffer is full.
+func (c *chunker) fill() error {
+	for buf := c.buf; len(*buf) < cap(*buf); {
+		n, err := c.r.Read((*buf)[len(*buf):cap(*buf)])
+		*buf = (*buf)[:len(*buf)+n]
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lastRecord returns how much of the buffer's first end bytes is surely whole records.
+func (c *chunker) lastRecord(end int) int {
+	text := *c.buf
+	for c.Starts != nil && end > 0 {
+		start := bytes.LastIndexByte(text[:end-1], '\n') + 1
+		line, _ := cutLine(view.String(text[start:end]))
+		if end = start; c.Starts(line) {
+			break
+		}
+	}
+	return end
+}
+
+// cut returns where a full buffer's last record starts, or makes room if it holds just one.
+func (c *chunker) cut(whole int) (int, error) {
+	switch text, end := *c.buf, c.lastRecord(whole); {
+	case end > 0:
+		return end, nil
+	case len(text) < MaxLine:
+		*c.buf = slices.Grow(text, min(len(text), MaxLine-len(text)))
+		return 0, nil
+	case whole > 0:
+		return whole, nil
+	}
+	return 0, c.skipLine()
+}
+
+// skipLine discards the over-long line at the buffer's start. One that is many
+// times too long is no log line at all, and ends the file.
+func (c *chunker) skipLine() error {
+	tooLong := fmt.Errorf("line is %w of %d MiB", tracefmt.ErrLimit, MaxLine>>20)
+	for range 4 {
+		*c.buf = (*c.buf)[:0]
+		err := c.fill()
+		if _, rest, found := bytes.Cut(*c.buf, []byte{'\n'}); found {
+			c.line++
+			c.out.Problem(c.file, c.line, tooLong)
+			*c.buf = append((*c.buf)[:0], rest...)
+			return nil
+		}
+		if err != nil {
+			break
+		}
+	}
+	return fmt.Errorf("%w; the rest of the file was not read", tooLong)
+}
