@@ -197,7 +197,7 @@ func (r *Recorder) draw(d *Diagram, rec *record, broker int, nameNodes bool) {
 	}
 	for i := range rec.events {
 		e := &rec.events[i]
-		a := arrowOf(e, nameNodes)
+		a := arrowOf(e, nameNodes && (i == 0 || e.Node != rec.events[i-1].Node))
 		a.Evidence = r.sources[e.Source].Locate(e.Pos)
 		add(a, e.Type, e.Dir)
 	}
@@ -258,4 +258,12 @@ func arrowOf(e *numbered, nameNode bool) Arrow {
 	note(nameNode, "on "+e.Node)
 	a.Note = strings.Join(notes, ", ")
 	return a
+}
+
+// AddUnsent adds a subscriber that was sent no copy, and why, to a diagram of the PUBLISH.
+func (d *Diagram) AddUnsent(unsent *flow.Delivery) {
+	broker := slices.IndexFunc(d.Lanes, func(l Lane) bool { return l.Role == "broker" })
+	party := d.lane("subscriber", unsent.To.Client)
+	d.Lanes[party].Outcome, d.Lanes[party].Failed = unsent.Reason.String(), unsent.Reason.Missed()
+	d.Arrows = append(d.Arrows, Arrow{Kind: Missing, Time: tracefmt.NoTime, From: max(0, broker), To: party, Label: tracefmt.Publish.String()})
 }

@@ -12,6 +12,7 @@ var commands = []*command{
 	&deliveriesCommand,
 	&messagesCommand,
 	&messageCommand,
+	&browseCommand,
 	&reportCommand,
 	&checkCommand,
 	&diffCommand,

@@ -1,0 +1,164 @@
+package browse
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/msgtrace/msgtrace/analyze"
+	"github.com/msgtrace/msgtrace/filter"
+)
+
+// tab is one of the views that each filter has.
+type tab struct {
+	title string
+	// command is what tracestat calls the same table.
+	command string
+	open    func(*scope, *owner) view
+}
+
+// Every trace has these tabs, which the others follow.
+const (
+	overviewTab = iota
+	eventsTab
+)
+
+func tabsOf(t *trace) []tab {
+	tabs := []tab{{"Overview", "diagnose", openOverview}, {"Events", "", openEvents}}
+	if t.hasMQTT() {
+		tabs = append(tabs, tab{"Flows", "flows --list", openFlows}, tab{"Clients", "clients", openClients})
+	}
+	if t.hasRecords() {
+		tabs = append(tabs, tab{"Messages", "messages --list", openMessages}, tab{"Groups", "messages", openGroups})
+	}
+	return append(tabs, tab{"Topics", "topics --tree", openTopics})
+}
+
+// page is a view with what it has running.
+type page struct {
+	view
+	*owner
+}
+
+// scope is the views of one filter. Each is worked out when it is first shown.
+type scope struct {
+	app    *app
+	filter *filter.Filter
+	tab    int
+	pages  map[int]*page
+	above  []*page // details and help, which cover the tab
+}
+
+func (a *app) scope() *scope { return a.scopes[len(a.scopes)-1] }
+
+// page returns what is on the screen.
+func (a *app) page() *page {
+	s := a.scope()
+	if n := len(s.above); n > 0 {
+		return s.above[n-1]
+	}
+	if s.pages[s.tab] == nil {
+		o := a.newOwner(a.root.ctx)
+		s.pages[s.tab] = &page{a.tabs[s.tab].open(s, o), o}
+	}
+	return s.pages[s.tab]
+}
+
+func (s *scope) options() analyze.Options {
+	opts := s.app.Options
+	opts.Filter = s.filter
+	return opts
+}
+
+func (s *scope) turn(to int) {
+	for len(s.above) > 0 {
+		s.uncover()
+	}
+	s.tab = to
+}
+
+func (s *scope) cover(open func(*owner) view) {
+	o := s.app.newOwner(s.app.root.ctx)
+	s.above = append(s.above, &page{open(o), o})
+}
+
+func (s *scope) uncover() {
+	last := len(s.above) - 1
+	s.above[last].stop()
+	s.above = slices.Delete(s.above, last, last+1)
+}
+
+// release frees the pages that are not to be kept.
+func (s *scope) release(keep func(int, *page) bool) {
+	s.turn(s.tab)
+	for t, p := range s.pages {
+		if !keep(t, p) {
+			p.stop()
+			delete(s.pages, t)
+		}
+	}
+}
+
+func (s *scope) close() { s.release(func(int, *page) bool { return false }) }
+
+// push goes on to another filter. To bound memory, only the page that Escape
+// leads back to is kept, and each finished overview, which is small.
+func (a *app) push(f *filter.Filter, to int) {
+	const keptScopes = 3
+	for i, s := range a.scopes {
+		recent := i >= len(a.scopes)-keptScopes
+		s.release(func(t int, p *page) bool {
+			return t == overviewTab && !p.busy() || t == s.tab && recent && (t != to || !p.busy())
+		})
+	}
+	a.scopes = append(a.scopes, &scope{app: a, filter: f, tab: to, pages: map[int]*page{}})
+}
+
+// drill shows the events that spec selects, or returns nil.
+func (a *app) drill(spec filter.Spec) *eventList {
+	for _, patterns := range []*[]string{&spec.Include.Clients, &spec.Include.Topics} {
+		*patterns = slices.Clone(*patterns)
+		for i, pattern := range *patterns {
+			(*patterns)[i] = typable(pattern)
+		}
+	}
+	f, err := filter.New(spec)
+	if err != nil {
+		a.fail(err)
+		return nil
+	}
+	a.push(f, eventsTab)
+	return a.page().view.(*eventList)
+}
+
+// typable spells a pattern's controls and invalid bytes as escapes, so that the filter line can hold it.
+func typable(pattern string) string {
+	var b strings.Builder
+	for _, r := range pattern {
+		if strconv.IsGraphic(r) && r != utf8.RuneError {
+			b.WriteRune(r)
+		} else {
+			fmt.Fprintf(&b, `\x{%x}`, r)
+		}
+	}
+	return b.String()
+}
+
+func exactly(name string) []string { return []string{"^" + regexp.QuoteMeta(name) + "$"} }
+
+func (a *app) back() {
+	switch s := a.scope(); {
+	case a.page().interrupt() || a.root.interrupt():
+		a.say("cancelled")
+	case len(s.above) > 0:
+		s.uncover()
+	case len(a.scopes) > 1:
+		s.close()
+		a.scopes = slices.Delete(a.scopes, len(a.scopes)-1, len(a.scopes))
+	default:
+		s.turn(overviewTab)
+	}
+}
