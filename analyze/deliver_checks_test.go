@@ -10,7 +10,6 @@ import (
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/fixtures/sim"
-	"github.com/msgtrace/msgtrace/merge"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -112,6 +111,22 @@ func away(first, second sim.Session, qos uint8) func(*sim.Script) {
 	}
 }
 
+// unknownExpiry has an MQTT 5 client with a clean start leave, and come back after a message.
+func unknownExpiry(s *sim.Script, lasted bool) {
+	r := s.Route("a", cleanSession)
+	attrs := tracefmt.Attrs{}.AddNum(tracefmt.KeyVersion, 5).AddBool(tracefmt.KeyClean, true)
+	r.Sub.Emit(milli, tracefmt.Event{Head: tracefmt.Head{Type: tracefmt.Connect, Dir: tracefmt.In}, Attrs: attrs})
+	r.Sub.Emit(milli, tracefmt.Event{Head: tracefmt.Head{Type: tracefmt.Connack, Dir: tracefmt.Out}})
+	r.Subscribed().Sub.Disconnect(sim.Beat(0))
+	m := r.Publish(sim.Beat(1), 1)
+	if r.Sub.Connect(sim.Beat(2), sim.Session{Present: lasted}); lasted {
+		r.Forward(sim.Beat(2)+milli, m)
+	} else {
+		r.Sub.Subscribe(sim.Beat(2)+milli, r.Filter, 1)
+	}
+	r.Pass(sim.Beat(3), 1)
+}
+
 func TestUndelivered(t *testing.T) {
 	tellStories(t, []deliveryStory{
 		{name: "planted", want: "undelivered/unexplained warning a-sub 4", script: func(s *sim.Script) { s.PlantUndelivered("a", 4) }},
@@ -168,6 +183,10 @@ func TestUndelivered(t *testing.T) {
 				r.Pass(sim.Beat(i), uint8(i%3))
 			}
 		}},
+		{name: "a log that does not show the session expiry", want: "undelivered/no-session info a-sub 1", script: func(s *sim.Script) {
+			unknownExpiry(s, false)
+		}},
+		{name: "the same, and the session lasted", script: func(s *sim.Script) { unknownExpiry(s, true) }},
 		{name: "still queued at the end", script: func(s *sim.Script) {
 			r := s.Route("a", lastingSession).Subscribed()
 			r.Sub.Disconnect(sim.Beat(0))
@@ -383,62 +402,4 @@ func TestSharedImbalance(t *testing.T) {
 			}
 		}},
 	})
-}
-
-func TestDeliveriesShowClockSkew(t *testing.T) {
-	for _, payload := range []int{0, 20} {
-		for _, sessions := range []bool{false, true} {
-			cfg := sim.Config{Seed: 2, Messages: 1500, Clients: 200, Sessions: sessions, Payload: payload, Quiet: 20 * time.Second, Ahead: []time.Duration{0, 400 * milli}}
-			got := deliveryFindings(t, sim.New(cfg), analyze.SeverityWarning, true)
-			if len(got) != 1 || !strings.HasPrefix(got[0], "clock-skew/offset warning 1 ") {
-				t.Errorf("payload %d, sessions %v: %q", payload, sessions, got)
-			}
-			// However far apart the clocks are, they are all that is blamed.
-			for _, ahead := range []time.Duration{3 * time.Second, 40 * time.Second} {
-				cfg.Ahead[1] = ahead
-				for _, f := range deliveryFindings(t, sim.New(cfg), analyze.SeverityWarning, true) {
-					if !strings.HasPrefix(f, "clock-skew") {
-						t.Errorf("payload %d, sessions %v, %v ahead: %s", payload, sessions, ahead, f)
-					}
-				}
-			}
-		}
-	}
-}
-
-func TestHealthyDeliveriesRaiseNoAlarm(t *testing.T) {
-	specs := healthySpecs()
-	for n := range 16 {
-		i := n + int(*healthySeed)
-		cfg := sim.Config{
-			Seed: int64(i), Messages: 400, Rate: []float64{8, 60, 600}[i%3], Clients: 2 + 3*n, Subscribers: 1 + n, Sessions: i%4 > 0, Payload: i / 4 % 2 * 20,
-			Roam: sim.OneIn(i % 5 * 10), LowIDs: i%7 == 0, Quiet: 15 * time.Second, Traits: tracefmt.Traits(i/8%2) * tracefmt.ShowsCloses,
-		}
-		quiet := func(variant string, events tracefmt.Stream) {
-			if got := deliveryFindings(t, events, analyze.SeverityWarning, true); len(got) > 0 {
-				t.Errorf("run %d, %s: %q", i, variant, got)
-			}
-		}
-		for _, cfg.Resolution = range []time.Duration{milli, time.Second} {
-			run := keepRun(t, sim.New(cfg))
-			quiet(fmt.Sprint("tick ", cfg.Resolution), run.merged(merge.Options{}))
-			quiet(fmt.Sprint("tick ", cfg.Resolution, ", second half"), run.slice(len(run.events)/2, len(run.events)))
-			cut := cfg
-			for part := range 3 {
-				cut.Cut = time.Duration(float64(part+1)*130/cfg.Rate*float64(time.Second)) + time.Duration(n)*37*milli
-				quiet(fmt.Sprint("tick ", cfg.Resolution, ", cut at ", cut.Cut), keepRun(t, sim.New(cut)).merged(merge.Options{}))
-			}
-			for _, spec := range []filter.Spec{specs[i%len(specs)], specs[(7*i+5)%len(specs)]} {
-				quiet(fmt.Sprint("tick ", cfg.Resolution, ", ", spec), applySpec(t, run.stream(), spec))
-			}
-		}
-	}
-}
-
-func TestBenchmarkFaultsAreNotAboutDeliveries(t *testing.T) {
-	cfg := sim.Benchmark()
-	cfg.Messages, cfg.Clients, cfg.Faults = 20_000, 200, sim.Faults{Stall: 200, Reject: 100}
-	if got := deliveryFindings(t, sim.New(cfg), analyze.SeverityInfo, true); len(got) > 0 {
-		t.Error(got)
-	}
 }

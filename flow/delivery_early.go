@@ -12,6 +12,8 @@ import (
 const (
 	// exactLead is how long it waits. Only an equal payload can claim it so late.
 	exactLead = tracefmt.Time(10 * time.Second)
+	// startTime is how long, in slacks, a trace has copies of messages from before it.
+	startTime = 3
 	// maxWaiting bounds the copies that wait, for traces that hold no publishers.
 	maxWaiting = 1 << 16
 )
@@ -65,6 +67,9 @@ func (l *Linker) claim(t *topic, m *message) {
 			again.repeat, again.stale = First, m.time
 			if l.match(s, &again) {
 				s.claimed, s.lead, c.flow = seq, lead, 0
+				if again.link == Inferred && lead > scope.tick && (c.time < l.start+startTime*scope.slack() || s.catchingUp || scope.damaged) {
+					again.link = Ambiguous // its origin may well be outside the trace
+				}
 				l.deliver(s, &again)
 				continue
 			}

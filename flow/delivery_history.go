@@ -51,6 +51,7 @@ const (
 	marked          // it has DUP set
 	outOfTurn       // its publisher repeated it after a newer message
 	common          // another recent message on the topic has its payload
+	routed          // some subscription called for it
 	heard           // some subscriber got it or has a Reason
 	shared          // a member of a shared subscription got it
 	stray           // a client got it by a subscription that the trace does not show
@@ -82,10 +83,13 @@ type topic struct {
 // topicExtra is what only some topics need.
 type topicExtra struct {
 	retained uint64
-	first    lane
+	few      [2]*lane
 	others   map[*subscriber]*lane
 	groups   []*lane
-	used     bool // since topics were last dropped
+	replayed bool // since topics were last dropped
+	// muddled means that a copy was linked, without a payload, to a message that the
+	// broker never took. It was probably the copy of another.
+	muddled bool
 }
 
 // history holds the recent messages and their topics.
@@ -101,15 +105,10 @@ type history struct {
 	names   *tracefmt.Dict // each after its cluster's id
 	topics  []topic
 	limit   int
-	memo    tracefmt.Memo[knownTopic]
+	memo    tracefmt.Memo[topicID]
 	topicAt []topicID // by row
 	key     []byte
-	warmed  uint64
-}
-
-type knownTopic struct {
-	id    topicID
-	scope uint16
+	warmed  uint64 // keeps the compiler from dropping warm
 }
 
 func newHistory() history {
@@ -201,6 +200,11 @@ func (h *history) topicName(id topicID) string {
 	return h.names.Get(id)[scopeBytes:]
 }
 
+func (h *history) scopeOf(id topicID) uint16 {
+	key := h.names.Get(id)
+	return uint16(key[0]) | uint16(key[1])<<8
+}
+
 func (h *history) intern(scope uint16, name string) topicID {
 	h.key = append(binary.LittleEndian.AppendUint16(h.key[:0], scope), name...)
 	id := h.names.Intern(view.String(h.key))
@@ -210,32 +214,52 @@ func (h *history) intern(scope uint16, name string) topicID {
 	return id
 }
 
-// findTopics sets topicAt for the rows that are about a message. In a loop of
-// its own the cache misses overlap, which halves the cost of linking.
+// findTopics sets topicAt for the rows that are about a message.
 func (l *Linker) findTopics(b *tracefmt.Batch) {
 	known := l.memo.For(&b.Names)
 	l.topicAt = slices.Grow(l.topicAt[:0], b.Len())[:b.Len()]
+	at, alone := l.topicAt, len(l.clusters) == 1
 	for row, name := range b.Topic {
-		k, scope := &known[name], l.scopes[b.Source[row]].id
-		if name != 0 && (k.id == 0 || k.scope != scope) {
-			if t := b.Head[row].Type; t == tracefmt.Publish || t == tracefmt.Dropped || t == tracefmt.Denied {
-				*k = knownTopic{l.intern(scope, b.Names.Get(name)), scope}
-			}
+		at[row] = known[name]
+	}
+	for row, name := range b.Topic {
+		// Both are 0 in a row without a topic, so one test leaves few rows.
+		if min(name, 1) == min(at[row], 1) && (alone || name == 0) {
+			continue
 		}
-		l.topicAt[row] = k.id
+		if t := b.Head[row].Type; t != tracefmt.Publish && t != tracefmt.Dropped && t != tracefmt.Denied {
+			continue
+		}
+		if scope := l.scopes[b.Source[row]].id; known[name] == 0 || l.scopeOf(known[name]) != scope {
+			known[name] = l.intern(scope, b.Names.Get(name))
+		}
+		at[row] = known[name]
 	}
+}
+
+// warm brings into the cache what some rows will need. In a loop of their own the
+// misses overlap.
+func (h *history) warm(from, to int) {
 	var sum uint64
-	for _, id := range l.topicAt {
-		sum += l.topics[id].newest
+	var ids [warmRows + 1]topicID
+	n := 0
+	for _, id := range h.topicAt[from:to] {
+		ids[n] = id
+		n += int(min(id, 1)) // a branch would often be mispredicted
 	}
-	l.warmed = sum
+	for _, id := range ids[:n] {
+		sum += h.topics[id].newest + uint64(len(h.names.Get(id)))
+	}
+	for ahead := range uint64(n) / 2 {
+		sum += uint64(h.at(h.next + ahead).flow)
+	}
+	h.warmed = sum
 }
 
 func (*history) extra(t *topic) *topicExtra {
 	if t.extra == nil {
 		t.extra = new(topicExtra)
 	}
-	t.extra.used = true
 	return t.extra
 }
 
@@ -245,7 +269,7 @@ func (l *Linker) forgetTopics() {
 		return
 	}
 	names, topics := l.names, l.topics
-	l.names, l.topics, l.memo = new(tracefmt.Dict), make([]topic, 1, len(topics)), tracefmt.Memo[knownTopic]{}
+	l.names, l.topics, l.memo = new(tracefmt.Dict), make([]topic, 1, len(topics)), tracefmt.Memo[topicID]{}
 	renamed := make([]topicID, len(topics))
 	keep := func(id topicID) topicID {
 		if renamed[id] == 0 && id != 0 {
@@ -267,8 +291,8 @@ func (l *Linker) forgetTopics() {
 		l.early[i].topic = keep(l.early[i].topic)
 	}
 	for id := range topics {
-		if extra := topics[id].extra; extra != nil && extra.used {
-			extra.used = false
+		if extra := topics[id].extra; extra != nil && extra.replayed {
+			extra.replayed = false
 			keep(topicID(id))
 		}
 	}

@@ -40,11 +40,17 @@ type Linker struct {
 	declared []tracefmt.Source
 	scopes   []*scope // by source
 	clusters map[string]*scope
-	owed     int // debts in all queues
-	credit   int // steps that long searches may still take
+	owed     int  // debts in all queues
+	twice    bool // some message was resent or had overlapping filters
+	credit   int  // steps that long searches may still take
 
 	batch *tracefmt.Batch
+	// Rows often share their attributes: these are the latest, and what they say.
+	attrs    tracefmt.Span
+	declares content
+
 	event ID
+	start tracefmt.Time
 	now   tracefmt.Time // 0 without a clock, so that nothing ages
 }
 
@@ -56,7 +62,8 @@ type scope struct {
 	traits  tracefmt.Traits // of any source
 	hidden  tracefmt.TypeSet
 	seen    tracefmt.TypeSet
-	damaged bool // events are missing
+	unread  int64 // records, each of which may be a copy that seems missing
+	damaged bool  // events are missing
 }
 
 // evidence holds the types without which a missing copy proves nothing.
@@ -84,15 +91,24 @@ func NewLinker(opts LinkOptions, report func(*Delivery)) *Linker {
 	}
 }
 
+// warmRows is how many rows are prepared at once: few enough for the nearest cache.
+const warmRows = 256
+
 // Link takes the stream's next batch, with the Steps that a Tracker gave it.
 func (l *Linker) Link(b *tracefmt.Batch, steps []Step) {
 	l.declare(b.Sources)
-	l.batch = b
+	if l.batch, l.attrs = b, (tracefmt.Span{}); l.start == 0 && b.Len() > 0 {
+		l.start = clock(b.Time[0])
+	}
+	l.declares = content{size: -1}
 	l.forgetTopics()
 	l.findTopics(b)
 	base := l.event
-	for row, h := range b.Head {
-		step := &steps[row]
+	for row := range b.Head {
+		if row%warmRows == 0 {
+			l.warm(row, min(row+warmRows, b.Len()))
+		}
+		h, step := &b.Head[row], &steps[row]
 		for int(step.Session) >= len(l.clients) {
 			l.clients, l.readers = append(l.clients, strings.Clone(b.Names.Get(b.Client[row]))), append(l.readers, nil)
 		}
@@ -103,7 +119,7 @@ func (l *Linker) Link(b *tracefmt.Batch, steps []Step) {
 		l.event, l.now = base+ID(row)+1, clock(b.Time[row])
 		switch {
 		case h.Type != tracefmt.Publish:
-			l.sessionEvent(row, h, step)
+			l.sessionEvent(row, *h, step)
 		case step.Flow == 0:
 		case h.Dir == tracefmt.In:
 			l.published(row, h, step)
@@ -155,7 +171,7 @@ func (l *Linker) Finish(info tracefmt.Info) {
 	for i := range info.Sources {
 		s := l.scopes[i]
 		s.seen |= info.Sources[i].Seen
-		s.damaged = s.damaged || info.Sources[i].Unread > 0
+		s.unread += info.Sources[i].Unread
 	}
 	l.stopWaiting(math.MaxInt64)
 	l.eachSubscriber(func(s *subscriber) {
@@ -169,6 +185,9 @@ func (l *Linker) Finish(info tracefmt.Info) {
 		}
 	})
 	l.finished = true
+	for seq := l.first; seq < l.next; seq++ {
+		l.review(l.at(seq))
+	}
 	l.settleBefore(l.next)
 	for l.first < l.next {
 		l.evict()
@@ -184,21 +203,28 @@ type content struct {
 	expiry uint32 // seconds, or 0
 }
 
-func (l *Linker) contentAt(row int, h tracefmt.Head) content {
-	c := content{size: -1}
-	if h.Flags&(tracefmt.HasPayload|tracefmt.Cut) == tracefmt.HasPayload {
+func (l *Linker) contentAt(row int, h *tracefmt.Head) content {
+	if span := l.batch.Attrs[row]; span != l.attrs {
+		l.attrs, l.declares = span, contentOf(l.batch.Bytes(span))
+	}
+	c := l.declares
+	if h.Flags&tracefmt.Cut != 0 {
+		c.digest = 0
+	} else if h.Flags&tracefmt.HasPayload != 0 {
 		payload := l.batch.Bytes(l.batch.Payload[row])
 		c.digest, c.size = maphash.Bytes(payloadSeed, payload)|1, int32(len(payload))
 	}
-	if l.batch.Attrs[row].Len == 0 {
-		return c
-	}
+	return c
+}
+
+func contentOf(attrs tracefmt.Attrs) content {
+	c := content{size: -1}
 	var a tracefmt.Attr
-	for rest, ok := l.batch.AttrsAt(row).Cut(&a); ok; rest, ok = rest.Cut(&a) {
+	for rest, ok := attrs.Cut(&a); ok; rest, ok = rest.Cut(&a) {
 		switch {
 		case a.Key == tracefmt.KeySize:
 			c.size = int32(a.Num)
-		case a.Key == tracefmt.KeyDigest && !h.Has(tracefmt.Cut):
+		case a.Key == tracefmt.KeyDigest:
 			c.digest = cmp.Or(uint64(a.Num), 1)
 		case a.Key == tracefmt.KeyMessageExpiry && a.Num <= math.MaxUint32:
 			c.expiry = uint32(a.Num)
@@ -208,10 +234,10 @@ func (l *Linker) contentAt(row int, h tracefmt.Head) content {
 }
 
 // published takes an inbound PUBLISH.
-func (l *Linker) published(row int, h tracefmt.Head, step *Step) {
+func (l *Linker) published(row int, h *tracefmt.Head, step *Step) {
 	if step.Role == Resends {
 		if m := l.byFlow(step.Flow); m != nil && !m.is(sentTwice) {
-			m.facts |= sentTwice
+			m.facts, l.twice = m.facts|sentTwice, true
 			l.repeated(m, false)
 		}
 		return
@@ -242,7 +268,7 @@ func (l *Linker) published(row int, h tracefmt.Head, step *Step) {
 	}
 }
 
-func (l *Linker) flagged(seq uint64, m *message, h tracefmt.Head) {
+func (l *Linker) flagged(seq uint64, m *message, h *tracefmt.Head) {
 	if h.Has(tracefmt.Refused) {
 		m.facts |= denied
 		return
@@ -287,7 +313,7 @@ func (l *Linker) repeated(m *message, fresh bool) {
 }
 
 // acknowledged follows a subscriber's window, and whether the broker took a message.
-func (l *Linker) acknowledged(row int, h tracefmt.Head, step *Step) {
+func (l *Linker) acknowledged(row int, h *tracefmt.Head, step *Step) {
 	if inbound := h.Dir == tracefmt.Out != (h.Type == tracefmt.Pubrel); !inbound {
 		if s := l.readers[step.Session]; s != nil {
 			s.active = clock(l.batch.Time[row])
@@ -295,7 +321,7 @@ func (l *Linker) acknowledged(row int, h tracefmt.Head, step *Step) {
 		}
 		return
 	}
-	if l.owed == 0 && !h.Failed() {
+	if h.Reason == 0 && l.owed == 0 && l.subscribed.Empty() {
 		return
 	}
 	switch m := l.byFlow(step.Flow); {

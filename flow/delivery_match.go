@@ -59,11 +59,11 @@ func (c *outbound) linkTo(m *message) Link {
 }
 
 // forwarded takes an outbound PUBLISH.
-func (l *Linker) forwarded(row int, h tracefmt.Head, step *Step) {
+func (l *Linker) forwarded(row int, h *tracefmt.Head, step *Step) {
 	var c outbound
 	c.content, c.flow, c.time, c.pos, c.source = l.contentAt(row, h), step.Flow, l.now, l.batch.Pos[row], l.batch.Source[row]
 	c.topic, c.session, c.depth, c.qos, c.mark = l.topicAt[row], step.Session, step.Depth, h.QoS, step.Mark
-	c.retain, c.dup = h.Has(tracefmt.Retain), h.Has(tracefmt.Dup)
+	c.retain, c.dup = h.Flags&tracefmt.Retain != 0, h.Flags&tracefmt.Dup != 0
 	s, scope := l.subscriber(step.Session), l.scopes[c.source]
 	if l.waitsUntil != 0 && l.now > l.waitsUntil {
 		l.stopWaiting(l.now)
@@ -88,7 +88,7 @@ func (l *Linker) forwarded(row int, h tracefmt.Head, step *Step) {
 // match looks for the origin of a copy, and reports whether it is settled.
 func (l *Linker) match(s *subscriber, c *outbound) bool {
 	t := &l.topics[c.topic]
-	if t.extra != nil {
+	if l.owed > 0 && t.extra != nil {
 		if own := t.extra.laneOf(s); own != nil && l.collect(own, c) {
 			return true
 		}
@@ -105,26 +105,36 @@ func (l *Linker) match(s *subscriber, c *outbound) bool {
 // collect settles the debt that c pays, if a lane has one. The broker keeps order
 // within a QoS, so each has its own queue.
 func (l *Linker) collect(lane *lane, c *outbound) bool {
-	for i := range lane.queues {
-		q := &lane.queues[(int(c.qos)+i)%len(lane.queues)]
-		if at := l.choose(q.ahead, c); at >= 0 {
-			paid := q.ahead[at]
-			q.pass(at)
-			l.pay(paid, c)
-			return true
-		}
-	}
-	for i := range lane.queues {
-		q := &lane.queues[(int(c.qos)+i)%len(lane.queues)]
-		for at := len(q.behind) - 1; at >= 0 && l.affords(len(q.behind)-at); at-- {
-			if paid := q.behind[at]; c.fits(l.message(paid.seq)) {
-				if c.link = c.linkTo(l.message(paid.seq)); c.link != Exact && len(q.behind) > 1 {
-					c.link = Ambiguous
-				}
-				q.behind = slices.Delete(q.behind, at, at+1)
-				l.pay(paid, c)
+	for _, behind := range [...]bool{false, true} {
+		for i := range lane.queues {
+			qos := (int(c.qos) + i) % len(lane.queues)
+			if q := lane.queues[qos]; q != nil && (!behind && l.payAhead(q, c) || behind && l.payBehind(q, c)) {
+				lane.tidy(qos)
 				return true
 			}
+		}
+	}
+	return false
+}
+
+func (l *Linker) payAhead(q *queue, c *outbound) bool {
+	at := l.choose(q.ahead, c)
+	if at >= 0 {
+		l.pay(q.ahead[at], c)
+		q.pass(at)
+	}
+	return at >= 0
+}
+
+func (l *Linker) payBehind(q *queue, c *outbound) bool {
+	for at := len(q.behind) - 1; at >= 0 && l.affords(len(q.behind)-at); at-- {
+		if m := l.message(q.behind[at].seq); c.fits(m) {
+			if c.link = c.linkTo(m); c.link != Exact && len(q.behind) > 1 {
+				c.link = Ambiguous
+			}
+			l.pay(q.behind[at], c)
+			q.behind = slices.Delete(q.behind, at, at+1)
+			return true
 		}
 	}
 	return false
@@ -224,7 +234,7 @@ func (l *Linker) search(t *topic, s *subscriber, c *outbound) bool {
 	if c.link == Exact && m.is(shared) && len(s.shares) > 0 {
 		c.repeat = Reassigned
 	}
-	if m.facts |= stray; t.extra != nil && c.link != Exact {
+	if m.facts |= stray; len(l.allGroups) > 0 && t.extra != nil && c.link != Exact {
 		for _, lane := range t.extra.groups {
 			lane.owner.group.open = true
 		}
@@ -239,83 +249,6 @@ func (l *Linker) cursor(t *topic, s *subscriber) *uint64 {
 		return &t.cursor
 	}
 	return &l.lane(t, s).cursor
-}
-
-// explain accounts for a copy that no new message called for.
-func (l *Linker) explain(s *subscriber, c *outbound) {
-	t := &l.topics[c.topic]
-	cursor := *l.cursor(t, s)
-	switch {
-	case c.retain:
-		l.replay(t, s, c, cursor)
-		return
-	case l.wills[groupKey{l.scopes[c.source], l.topicName(c.topic)}] != nil:
-		c.origin, c.link, c.via = 0, Unlinked, Will
-		return
-	case c.origin != 0:
-		return
-	}
-	seq := cursor
-	if c.digest != 0 && l.byDigest != nil {
-		seq = l.equal(*l.bucket(c.topic, c.digest), c.topic, c.digest)
-	}
-	m := l.message(seq)
-	if c.link = Unlinked; m == nil || !c.fits(m) {
-		return
-	}
-	if c.repeat = l.repeatOf(t, s, c, m, seq == cursor); c.repeat == Overlapping && t.extra != nil {
-		if lane := t.extra.laneOf(s); lane != nil && lane.filters > 1 {
-			c.filter = lane.sub.filter
-		}
-	}
-	switch {
-	case c.repeat != First || c.proves(m):
-		c.origin, c.link = seq, c.linkTo(m)
-	case seq == s.claimed && c.time-m.time < s.lead:
-		// The copy that claimed m had an origin outside the trace.
-		c.origin, c.link = seq, Ambiguous
-	}
-}
-
-// repeatOf tells why s got m again, or First if the trace does not show that it did.
-func (l *Linker) repeatOf(t *topic, s *subscriber, c *outbound, m *message, latest bool) Repeat {
-	var lane *lane
-	if t.extra != nil {
-		lane = t.extra.laneOf(s)
-	}
-	subscribed := lane != nil && lane.filters > 0 && m.time > lane.sub.since
-	switch had := latest || m.to == s.id || subscribed; {
-	case c.proves(m) && m.is(shared) && m.to != s.id && len(s.shares) > 0:
-		return Reassigned
-	case !had:
-		return First
-	case m.is(sentTwice) && m.qos == 1:
-		return Republished
-	case subscribed && lane.filters > 1:
-		return Overlapping
-	case c.digest == 0 || m.digest == 0 || !l.scopes[c.source].whole() || c.time-m.time > l.timeout(l.scopes[c.source]):
-		return First // it may be another message, from a publisher that was not recorded
-	case s.began != 0 && subscribed && len(s.shares) == 0:
-		return Doubled
-	}
-	return Overlapping
-}
-
-// replay accounts for a copy of a retained message.
-func (l *Linker) replay(t *topic, s *subscriber, c *outbound, cursor uint64) {
-	c.origin, c.link, c.via = 0, Unlinked, Retained
-	seq := l.extra(t).retained
-	c.filter = s.askedFor(l.topicName(c.topic))
-	if m := l.message(seq); m != nil && c.fits(m) {
-		if c.origin, c.link = seq, c.linkTo(m); cursor == seq || m.to == s.id {
-			c.repeat = Replayed
-		}
-	}
-	lane := l.lane(t, s)
-	if c.origin == 0 && c.digest != 0 && lane.replayed == c.digest {
-		c.repeat = Replayed
-	}
-	lane.replayed = c.digest
 }
 
 // deliver reports a copy.
@@ -334,7 +267,7 @@ func (l *Linker) deliver(s *subscriber, c *outbound) {
 	to := &d.To
 	to.Flow, to.Client, to.Time, to.Pos = c.flow, l.clients[s.id], unclock(c.time), c.pos
 	to.Session, to.Source, to.QoS, to.Mark = s.id, c.source, c.qos, c.mark
-	d.Via, d.Repeat, d.Disorder, d.Depth, d.Backlog = c.via, c.repeat, c.disorder, c.depth, s.catchingUp
+	d.Via, d.Repeat, d.Disorder, d.Depth, d.Backlog = c.via, c.repeat, c.disorder, c.depth, s.catchingUp || m != nil && m.time < s.connected
 	if c.via == Will {
 		if owner := l.wills[groupKey{l.scopes[c.source], d.Topic}]; owner != nil {
 			d.From.Client, d.From.Session = l.clients[owner.id], owner.id

@@ -16,7 +16,7 @@ type lane struct {
 	replayed uint64        // the digest of the last retained message that it got
 	filters  int           // how many of its filters matched the last message
 	sub      *subscription // the best of them
-	queues   [3]queue      // by the QoS at which a copy is due
+	queues   [3]*queue     // by the QoS at which a copy is due; nil while empty
 }
 
 // queue holds debts, oldest first: those that should come next, and those that
@@ -54,9 +54,28 @@ func (q *queue) pass(paid int) {
 	}
 }
 
+// queue returns the queue for a QoS. Most are empty again at once, so a subscriber
+// passes a few around among its topics.
+func (l *lane) queue(qos uint8) *queue {
+	if s, n := l.owner, len(l.owner.spare); l.queues[qos] == nil && n > 0 {
+		l.queues[qos], s.spare = s.spare[n-1], s.spare[:n-1]
+	} else if l.queues[qos] == nil {
+		l.queues[qos] = new(queue)
+	}
+	return l.queues[qos]
+}
+
+func (l *lane) tidy(qos int) {
+	if q := l.queues[qos]; len(q.ahead)+len(q.behind) == 0 {
+		l.queues[qos], l.owner.spare = nil, append(l.owner.spare, q)
+	}
+}
+
 func (t *topicExtra) laneOf(s *subscriber) *lane {
-	if t.first.owner == s {
-		return &t.first
+	for _, lane := range t.few {
+		if lane == nil || lane.owner == s {
+			return lane
+		}
 	}
 	return t.others[s]
 }
@@ -67,13 +86,15 @@ func (l *Linker) lane(t *topic, s *subscriber) *lane {
 	if found != nil {
 		return found
 	}
-	if found = &extra.first; found.owner != nil {
-		if found = new(lane); extra.others == nil {
-			extra.others = map[*subscriber]*lane{}
-		}
+	found = &lane{owner: s}
+	if free := slices.Index(extra.few[:], nil); free >= 0 {
+		extra.few[free] = found
+	} else if extra.others == nil {
+		extra.others = map[*subscriber]*lane{s: found}
+	} else {
 		extra.others[s] = found
 	}
-	if found.owner = s; s.group != nil {
+	if s.group != nil {
 		extra.groups = append(extra.groups, found)
 	}
 	return found
@@ -82,7 +103,7 @@ func (l *Linker) lane(t *topic, s *subscriber) *lane {
 func (l *Linker) owe(sub *subscription, seq uint64, m *message, expiry uint32, doubt Reason) *lane {
 	s := sub.owner
 	lane := l.lane(&l.topics[m.topic], s)
-	q, offline := &lane.queues[min(m.qos, sub.qos)], !s.online
+	q, offline := lane.queue(min(m.qos, sub.qos)), !s.online
 	if s.group != nil {
 		offline = s.group.present == 0
 	}
@@ -99,7 +120,7 @@ func (l *Linker) owe(sub *subscription, seq uint64, m *message, expiry uint32, d
 		q.listed, s.queues = true, append(s.queues, q)
 	}
 	lane.sub = sub
-	m.facts |= heard
+	m.facts |= heard | routed
 	m.debts++
 	l.owed++
 	return lane
@@ -160,7 +181,7 @@ func (t *topicExtra) latestFor(s *subscriber, group string) (latest *queue) {
 	}
 	var newest uint64
 	for i := 0; found != nil && i < len(found.queues); i++ {
-		if q := &found.queues[i]; len(q.ahead) > 0 && q.ahead[len(q.ahead)-1].seq > newest {
+		if q := found.queues[i]; q != nil && len(q.ahead) > 0 && q.ahead[len(q.ahead)-1].seq > newest {
 			latest, newest = q, q.ahead[len(q.ahead)-1].seq
 		}
 	}

@@ -42,6 +42,11 @@ func (l *Linker) reasonFor(d *debt, m *message) Reason {
 		return NotReleased
 	case passed && s.orphans && m.source != s.source:
 		return Unknown // the clocks may be too far apart to link its copy
+	case passed && l.topics[m.topic].extra.muddled:
+		return Unknown
+	case passed && scope.unread > 0:
+		scope.unread--
+		return Unknown
 	case d.queued && (d.offline && passed || s.emptied(m) || passed && s.deepest > 1):
 		return Dropped
 	case passed:
@@ -85,11 +90,18 @@ func (s *subscriber) emptied(m *message) bool {
 	return m.source == s.source && m.time < s.drained && s.drainedUntil-m.time >= queuedTime
 }
 
+// review notes if a copy was probably linked to the wrong message.
+func (l *Linker) review(m *message) {
+	if m.is(routed) && m.to != 0 && m.qos > 0 && (!m.is(taken) || m.is(denied)) && (m.digest == 0 || m.is(common)) {
+		l.topics[m.topic].extra.muddled = true
+	}
+}
+
 // evict takes the oldest message out of the ring, and reports it if nobody has.
 func (l *Linker) evict() {
 	seq := l.first
 	m := l.at(seq)
-	if len(l.returned.order) > 0 {
+	if l.review(m); len(l.returned.order) > 0 {
 		l.missAbsent(&l.returned, m)
 	}
 	if len(l.joined.order) > 0 && !m.is(heard) {

@@ -223,7 +223,12 @@ func (l *Linker) route(seq uint64, m *message, expiry uint32) {
 		}
 	}
 	for _, s := range l.audience {
+		if !s.online && s.expiry > 0 && int64(l.now-s.left)/1e9 > s.expiry {
+			l.endSession(s, l.event)
+			continue
+		}
 		l.owe(s.best, seq, m, expiry, l.doubtOf(s, m, name)).filters = s.filters
+		l.twice = l.twice || s.filters > 1
 	}
 	if !l.unused.Empty() {
 		l.matches = l.unused.AppendMatches(l.matches[:0], mqtt.Loose(name))
@@ -249,8 +254,6 @@ func (l *Linker) doubtOf(s *subscriber, m *message, topic string) Reason {
 		return Dropped
 	case s.group != nil:
 		return Sent
-	case !s.online && s.expiry > 0 && int64(l.now-s.left)/1e9 > s.expiry:
-		return NoSession
 	case !s.online && min(m.qos, s.best.qos) == 0:
 		return OfflineQoS0
 	case s.best.noLocal && s.id == m.session:

@@ -2,12 +2,10 @@ package flow
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/msgtrace/msgtrace/internal/mqtt"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -29,6 +27,7 @@ type subscriber struct {
 	served         bool // it was sent something on this connection
 	catchingUp     bool // it resumed a session, and has had no prompt message since
 	resumed        bool // this connection took up an older session
+	presumed       bool // its session was taken to end with its connection
 	orphans        bool // it got a live copy whose origin was not found
 	dropping       bool // the broker said that it drops its messages
 
@@ -45,6 +44,7 @@ type subscriber struct {
 	shares   []*member
 	group    *group // if it stands for one
 	queues   []*queue
+	spare    []*queue
 	latest   *queue // has its newest debt
 
 	// While a message is routed: its number, and the filters that match.
@@ -72,16 +72,6 @@ func (s *subscriber) resend(flow ID, of stream) Disorder {
 	return InOrder
 }
 
-// askedFor returns the filter of the last SUBSCRIBE that brought a retained message, or "".
-func (s *subscriber) askedFor(topic string) string {
-	for _, sub := range s.newest[:min(len(s.newest), shortSearch)] {
-		if mqtt.Match(sub.filter, topic) {
-			return sub.filter
-		}
-	}
-	return ""
-}
-
 // settings are those of a CONNECT.
 type settings struct {
 	event      ID
@@ -92,15 +82,6 @@ type settings struct {
 	clean      bool
 	noFlag     bool // MQTT 3.1 has no Session Present
 }
-
-// request is a SUBSCRIBE that awaits its SUBACK.
-type request struct {
-	packetID uint16
-	subs     []*subscription
-}
-
-// maxRequests bounds the requests of one client, in a trace with no SUBACKs.
-const maxRequests = 256
 
 func (l *Linker) subscriber(id SessionID) *subscriber {
 	if l.readers[id] == nil {
@@ -199,38 +180,9 @@ func (l *Linker) sessionEvent(row int, h tracefmt.Head, step *Step) {
 	}
 }
 
-func (l *Linker) subscriptionEvent(s *subscriber, row int, h tracefmt.Head, step *Step) {
-	attrs := l.batch.AttrsAt(row)
-	switch h.Type {
-	case tracefmt.Suback:
-		l.granted(s, h, attrs)
-	case tracefmt.Unsubscribe:
-		for a := range attrs.All() {
-			if a.Key == tracefmt.KeyFilter && h.Dir == tracefmt.In {
-				l.forget(s.subs[a.Text])
-			}
-		}
-	case tracefmt.Denied:
-		if l.deny(step.Flow); step.Flow == 0 && len(s.requests) > 0 {
-			l.forget(s.subs[l.batch.Names.Get(l.batch.Topic[row])])
-		}
-	case tracefmt.Expired:
-		if !s.online {
-			l.endSession(s, l.event)
-		}
-	}
-}
-
 func (l *Linker) deny(flow ID) {
 	if m := l.byFlow(flow); m != nil {
 		m.facts |= denied
-	}
-}
-
-func (l *Linker) forget(sub *subscription) {
-	if sub != nil && sub.owner.subs[sub.filter] == sub {
-		l.unsubscribe(sub)
-		delete(sub.owner.subs, sub.filter)
 	}
 }
 
@@ -292,6 +244,10 @@ func (l *Linker) connect(s *subscriber, source tracefmt.SourceID, connack tracef
 	} else {
 		s.catchingUp = true
 	}
+	if s.presumed && s.catchingUp {
+		l.revive(s)
+	}
+	s.presumed = false
 	s.resumed, s.fresh, s.resent = s.catchingUp, s.fresh[:0], 0
 	if key := (groupKey{scope, s.will}); s.will != asked.will && l.wills[key] == s && !s.online {
 		delete(l.wills, key)
@@ -315,7 +271,9 @@ func (l *Linker) disconnect(s *subscriber, attrs tracefmt.Attrs) {
 		s.expiry = expiry
 	}
 	s.left, s.end = l.now, l.now
-	if l.setOnline(s, false); s.expiry == 0 {
+	// A log may not show the expiry. With a clean start it is mostly 0.
+	s.presumed = s.expiry < 0 && s.clean
+	if l.setOnline(s, false); s.expiry == 0 || s.presumed {
 		l.endSession(s, cmp.Or(s.asked.event, l.event))
 	}
 }
@@ -334,9 +292,7 @@ func (l *Linker) endSession(s *subscriber, before ID) {
 	if len(s.subs)+len(s.queues) == 0 {
 		return
 	}
-	for _, sub := range slices.SortedFunc(maps.Values(s.subs), func(a, b *subscription) int {
-		return cmp.Or(cmp.Compare(a.event, b.event), cmp.Compare(a.filter, b.filter))
-	}) {
+	for _, sub := range s.subscriptions() {
 		if sub.ended != 0 && sub.ended < s.connection {
 			delete(s.subs, sub.filter)
 		} else if sub.event < before {
@@ -345,44 +301,4 @@ func (l *Linker) endSession(s *subscriber, before ID) {
 	}
 	l.settle(s)
 	s.dropping = false
-}
-
-func (l *Linker) request(s *subscriber, source tracefmt.SourceID, h tracefmt.Head, attrs tracefmt.Attrs) {
-	if s.source, s.heard = source, l.now; h.Has(tracefmt.Refused) {
-		return
-	}
-	r := request{packetID: h.PacketID}
-	for a := range attrs.All() {
-		if a.Key == tracefmt.KeyFilter {
-			r.subs = append(r.subs, l.subscribe(s, l.scopes[source], a.Text, a.Num))
-		}
-	}
-	if s.newest = r.subs; len(r.subs) > 0 && len(s.requests) < maxRequests {
-		s.requests = append(s.requests, r)
-	}
-}
-
-// granted applies a SUBACK. The subscriptions hold from their SUBSCRIBE, as a
-// broker may deliver before it answers.
-func (l *Linker) granted(s *subscriber, h tracefmt.Head, attrs tracefmt.Attrs) {
-	i := slices.IndexFunc(s.requests, func(r request) bool { return r.packetID == h.PacketID || r.packetID == 0 || h.PacketID == 0 })
-	if i < 0 {
-		return
-	}
-	subs := s.requests[i].subs
-	s.requests = slices.Delete(s.requests, i, i+1)
-	for _, sub := range subs {
-		sub.since = l.now
-	}
-	for a := range attrs.All() {
-		if a.Key != tracefmt.KeyCode || len(subs) == 0 {
-			continue
-		}
-		if a.Num >= 0x80 {
-			l.forget(subs[0])
-		} else if a.Num >= 0 {
-			subs[0].qos = min(uint8(a.Num), 2)
-		}
-		subs = subs[1:]
-	}
 }
