@@ -3,8 +3,6 @@ package tracefmt
 import (
 	"hash/maphash"
 	"slices"
-
-	"github.com/msgtrace/msgtrace/internal/view"
 )
 
 // Dict gives equal names equal ids, counting from 1 in order of arrival.
@@ -12,20 +10,41 @@ import (
 type Dict struct {
 	names Names
 	slots []dictSlot // open addressing, at most half full
-	warm  byte       // keeps the loads of internAll from being optimised away
+	warm  NameID     // keeps the early loads of Remap from being optimised away
 }
 
-// dictSlot repeats where its name is, which saves a look-up that misses the cache.
 type dictSlot struct {
-	hash       uint32
-	id         NameID
-	start, end uint32
+	fingerprint
+	id NameID
 }
 
-// A seed that differs between runs keeps chosen names from colliding.
-var dictSeed = maphash.MakeSeed()
+// fingerprint stands for a name in a Dict, since comparing the bytes would miss
+// the cache twice more. It is 96 bits of a hash whose keys differ between runs:
+// names cannot be chosen to collide, and the chance that any two of a billion do
+// is below one in 10^11.
+type fingerprint struct{ a, b, c uint32 }
 
-func hashName(name string) uint32 { return uint32(maphash.String(dictSeed, name)) }
+var dictSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
+func fingerprintOf(name string) fingerprint {
+	first := maphash.String(dictSeeds[0], name)
+	return fingerprint{uint32(first), uint32(first >> 32), uint32(maphash.String(dictSeeds[1], name))}
+}
+
+// Prepare does now, on the goroutine that filled n, the part of interning its
+// names that needs no Dict. It only saves time.
+func (n *Names) Prepare() {
+	for id := len(n.prints); id < len(n.ends); id++ {
+		n.prints = append(n.prints, fingerprintOf(n.Get(NameID(id))))
+	}
+}
+
+func (n *Names) fingerprint(id NameID) fingerprint {
+	if int(id) < len(n.prints) {
+		return n.prints[id]
+	}
+	return fingerprintOf(n.Get(id))
+}
 
 // Len returns one more than the highest id.
 func (d *Dict) Len() int { return d.names.Len() }
@@ -47,20 +66,23 @@ func (d *Dict) Intern(name string) NameID {
 		return 0
 	}
 	d.reserve(1)
-	return d.intern(name, hashName(name))
+	slot := d.find(fingerprintOf(name))
+	if slot.id == 0 {
+		slot.id = d.names.push(name)
+	}
+	return slot.id
 }
 
-func (d *Dict) intern(name string, hash uint32) NameID {
+// find returns f's slot. If its id is 0 the name is new, and the caller must set one.
+func (d *Dict) find(f fingerprint) *dictSlot {
 	mask := uint32(len(d.slots) - 1)
-	for i := hash & mask; ; i = (i + 1) & mask {
+	for i := f.a & mask; ; i = (i + 1) & mask {
 		slot := &d.slots[i]
 		if slot.id == 0 {
-			start := uint32(len(d.names.data))
-			*slot = dictSlot{hash, d.names.push(name), start, start + uint32(len(name))}
-			return slot.id
+			slot.fingerprint = f
 		}
-		if slot.hash == hash && view.String(d.names.data[slot.start:slot.end]) == name {
-			return slot.id
+		if slot.a == f.a && slot.b == f.b && slot.c == f.c {
+			return slot
 		}
 	}
 }
@@ -68,28 +90,25 @@ func (d *Dict) intern(name string, hash uint32) NameID {
 // internGroup is how many look-ups overlap their waits for memory.
 const internGroup = 64
 
-// internAll sets known[id] for a group of ids. It goes over them three times, so
-// that all their slots, and then all their names, are fetched at once.
+// internAll sets known[id] for a group of ids. It first touches all their slots,
+// in a loop with no branch, so that they are fetched at once.
 func (d *Dict) internAll(ids []NameID, names *Names, known []NameID) {
 	d.reserve(len(ids))
-	var hashes [internGroup]uint32
+	var prints [internGroup]fingerprint
 	for i, id := range ids {
-		hashes[i] = hashName(names.Get(id))
+		prints[i] = names.fingerprint(id)
 	}
-	if data, mask := d.names.data, uint32(len(d.slots)-1); len(data) > 0 {
-		var slots [internGroup]struct{ first, last uint32 }
-		for i, hash := range hashes[:len(ids)] {
-			slot := &d.slots[hash&mask]
-			slots[i].first, slots[i].last = slot.start, max(slot.end, 1)-1
-		}
-		var warm byte
-		for _, slot := range slots[:len(ids)] {
-			warm += data[slot.first] + data[slot.last]
-		}
-		d.warm = warm
+	var warm NameID
+	for i := range ids {
+		warm += d.slots[prints[i].a&uint32(len(d.slots)-1)].id
 	}
+	d.warm = warm
 	for i, id := range ids {
-		known[id] = d.intern(names.Get(id), hashes[i])
+		slot := d.find(prints[i])
+		if slot.id == 0 {
+			slot.id = d.names.push(names.Get(id))
+		}
+		known[id] = slot.id
 	}
 }
 
@@ -111,7 +130,7 @@ func (d *Dict) grow() {
 		if slot.id == 0 {
 			continue
 		}
-		i := slot.hash & mask
+		i := slot.a & mask
 		for d.slots[i].id != 0 {
 			i = (i + 1) & mask
 		}

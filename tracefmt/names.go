@@ -17,9 +17,10 @@ type NameID uint32
 // One name may have several ids. Use a Memo to work once per id.
 type Names struct {
 	data   []byte
-	ends   []uint32 // name i is data[ends[i-1]:ends[i]], and ends[0] is 0
-	scope  uint64   // equal scopes agree on every id that both hold
-	stable bool     // the memory belongs to a Dict and is never overwritten
+	ends   []uint32      // name i is data[ends[i-1]:ends[i]], and ends[0] is 0
+	prints []fingerprint // of the first names; see Prepare
+	scope  uint64        // equal scopes agree on every id that both hold
+	stable bool          // the memory belongs to a Dict and is never overwritten
 }
 
 var scopes atomic.Uint64
@@ -71,7 +72,7 @@ func (n *Names) reset() {
 	if n.stable {
 		*n = Names{}
 	}
-	n.data, n.ends, n.scope = n.data[:0], n.ends[:0], 0
+	n.data, n.ends, n.prints, n.scope = n.data[:0], n.ends[:0], n.prints[:0], 0
 }
 
 // snapshot returns a view that stays valid, on any goroutine, while n grows.

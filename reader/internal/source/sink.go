@@ -102,6 +102,8 @@ type Sink struct {
 	ctx   context.Context
 	queue chan *parcel
 	peers int
+	// unordered events go to a sort, which has no use for prepared names.
+	unordered bool
 }
 
 // Add is Output.Add, and flushes when the batch is full.
@@ -125,6 +127,9 @@ func (s *Sink) flushIfFull() {
 // Flush passes on what was added so far.
 func (s *Sink) Flush() {
 	if p := s.parcel; p.Len()+len(p.problems)+len(p.edits) > 0 || p.afterGap {
+		if !s.unordered {
+			p.Names.Prepare()
+		}
 		s.send(p)
 		s.parcel = parcels.Get().(*parcel)
 	}
@@ -180,7 +185,7 @@ func Open(ctx context.Context, job Job) tracefmt.Stream {
 func (s *stream) start() {
 	ahead := max(1, 8*runtime.GOMAXPROCS(0)/max(1, s.job.Peers))
 	s.queue = make(chan *parcel, ahead)
-	sink := &Sink{Output{parcels.Get().(*parcel), s.job.Source.Unit}, s.ctx, s.queue, max(1, s.job.Peers)}
+	sink := &Sink{Output{parcels.Get().(*parcel), s.job.Source.Unit}, s.ctx, s.queue, max(1, s.job.Peers), s.job.Source.Has(tracefmt.Unordered)}
 	files := func(yield func(File) bool) {
 		last := &stoppable{}
 		for f := range s.job.Files {
