@@ -72,7 +72,7 @@ func (m *merger) Next() (*tracefmt.Batch, error) {
 func (m *merger) passesNames(c *cursor) bool { return len(m.all) == 1 && c.lent.Names.Stable() }
 
 func (m *merger) gather() {
-	m.out.Reset()
+	m.out.Data = m.out.Data[:0]
 	m.out.Resize(batchRows)
 	n := 0
 	for n < batchRows && len(m.out.Data) < batchBytes {

@@ -28,8 +28,20 @@ type Batch struct {
 // Len returns the number of events.
 func (b *Batch) Len() int { return len(b.Time) }
 
-// Reset empties b and keeps its memory.
+// Reset empties b and keeps its memory. It is best called by the goroutine that
+// will fill b: it overwrites the old rows, as taking memory back from another
+// core in one sweep costs far less than row by row.
 func (b *Batch) Reset() {
+	clear(b.Time)
+	clear(b.Head)
+	clear(b.Source)
+	clear(b.Pos)
+	clear(b.Client)
+	clear(b.Topic)
+	clear(b.Peer)
+	clear(b.Group)
+	clear(b.Attrs)
+	clear(b.Payload)
 	b.Resize(0)
 	b.Data = b.Data[:0]
 	b.Names.reset()

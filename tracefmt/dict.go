@@ -27,8 +27,8 @@ type fingerprint struct{ a, b, c uint32 }
 var dictSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
 func fingerprintOf(name string) fingerprint {
-	first := maphash.String(dictSeeds[0], name)
-	return fingerprint{uint32(first), uint32(first >> 32), uint32(maphash.String(dictSeeds[1], name))}
+	first := maphash.Comparable(dictSeeds[0], name)
+	return fingerprint{uint32(first), uint32(first >> 32), uint32(maphash.Comparable(dictSeeds[1], name))}
 }
 
 // Prepare does now, on the goroutine that filled n, the part of interning its

@@ -72,6 +72,7 @@ func (n *Names) reset() {
 	if n.stable {
 		*n = Names{}
 	}
+	clear(n.prints)
 	n.data, n.ends, n.prints, n.scope = n.data[:0], n.ends[:0], n.prints[:0], 0
 }
 

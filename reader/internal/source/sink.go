@@ -41,8 +41,13 @@ type edit struct {
 
 var parcels = sync.Pool{New: func() any { return &parcel{numbers: map[Node]tracefmt.SourceID{}} }}
 
-func (p *parcel) release() {
+func newParcel() *parcel {
+	p := parcels.Get().(*parcel)
 	p.Reset()
+	return p
+}
+
+func (p *parcel) release() {
 	p.problems, p.edits, p.nodes = p.problems[:0], p.edits[:0], p.nodes[:0]
 	p.afterGap = false
 	clear(p.numbers)
@@ -131,7 +136,7 @@ func (s *Sink) Flush() {
 			p.Names.Prepare()
 		}
 		s.send(p)
-		s.parcel = parcels.Get().(*parcel)
+		s.parcel = newParcel()
 	}
 }
 
@@ -148,7 +153,7 @@ func (s *Sink) Go(parse func(*Output)) {
 // reserve takes the next place in the stream for a parcel that is still to be filled.
 func (s *Sink) reserve() *parcel {
 	s.Flush()
-	p := parcels.Get().(*parcel)
+	p := newParcel()
 	p.filled.Add(1)
 	s.send(p)
 	return p
@@ -185,7 +190,7 @@ func Open(ctx context.Context, job Job) tracefmt.Stream {
 func (s *stream) start() {
 	ahead := max(1, 8*runtime.GOMAXPROCS(0)/max(1, s.job.Peers))
 	s.queue = make(chan *parcel, ahead)
-	sink := &Sink{Output{parcels.Get().(*parcel), s.job.Source.Unit}, s.ctx, s.queue, max(1, s.job.Peers), s.job.Source.Has(tracefmt.Unordered)}
+	sink := &Sink{Output{newParcel(), s.job.Source.Unit}, s.ctx, s.queue, max(1, s.job.Peers), s.job.Source.Has(tracefmt.Unordered)}
 	files := func(yield func(File) bool) {
 		last := &stoppable{}
 		for f := range s.job.Files {
