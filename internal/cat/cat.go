@@ -48,7 +48,7 @@ func (c *command) flags() *pflag.FlagSet {
 		c.partitions, err = export.ParsePartitions(list)
 		return err
 	})
-	cli.Var(fs, "show-payload", "", "show payloads in text output, in this `FORM`: text or hex", func(form string) error {
+	cli.Var(fs, "show-payload", "", "show payloads in text output; --show-payload=hex shows them as hex", func(form string) error {
 		forms := map[string]tracefmt.PayloadForm{"text": tracefmt.PayloadText, "hex": tracefmt.PayloadHex}
 		if c.text.Payload = forms[form]; c.text.Payload == tracefmt.PayloadNone {
 			return errors.New("use text or hex")

@@ -137,11 +137,24 @@ func (h *Help) text() string {
 	}
 	for _, group := range h.Flags {
 		if group.HasAvailableFlags() {
+			group.VisitAll(showBare)
 			fmt.Fprintf(&b, "\n%s:\n%s", group.Name(), group.FlagUsagesWrapped(110))
 		}
 	}
 	return b.String()
 }
+
+// showBare keeps pflag from printing "[=true|false]" after a flag that needs no
+// value. The flag is of no use for parsing afterwards.
+func showBare(f *pflag.Flag) {
+	if f.NoOptDefVal != "" {
+		f.Value, f.NoOptDefVal, f.DefValue = new(bare), "", ""
+	}
+}
+
+type bare struct{ value }
+
+func (*bare) Type() string { return "" }
 
 func suggestFlag(err error, all *pflag.FlagSet) error {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)

@@ -30,7 +30,7 @@ type call struct {
 func (c *call) flags() []*pflag.FlagSet {
 	out := cli.NewFlags("Output")
 	out.BoolVar(&c.json, "json", false, "print one JSON object")
-	out.StringVarP(&c.path, "output", "o", "", "save the command's table in `FILE`: .csv, .jsonl, .parquet or .arrow")
+	out.StringVarP(&c.path, "output", "o", "", "save the command's table in `FILE`: .csv, .jsonl, .parquet or .arrow; .json saves all of --json")
 	verdicts := cli.NewFlags("Verdicts")
 	verdicts.DurationVar(&c.opts.Flow.AckTimeout, "ack-timeout", flow.DefaultAckTimeout, "connected `TIME` after which an unanswered flow is stalled")
 	messageFlags(verdicts, &c.opts.Messages)

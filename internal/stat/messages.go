@@ -44,7 +44,7 @@ func messageFlags(fs *pflag.FlagSet, opts *flow.MessageOptions) {
 		}
 		return err
 	})
-	cli.Var(fs, "max-retries", "", "infer a RocketMQ dead letter once `N` retries have failed too; its own default is 16", func(s string) error {
+	cli.Var(fs, "max-retries", "", "infer a RocketMQ dead letter once `N` retries have failed too; RocketMQ allows 16 unless a group sets another", func(s string) error {
 		n, err := strconv.ParseUint(s, 10, 30)
 		if opts.MaxAttempts = int(n) + 1; err != nil {
 			return errors.New("write a number of retries, as in 16")
