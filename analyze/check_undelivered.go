@@ -132,7 +132,7 @@ func (k *undelivered) Report(r *Report) {
 		d := &c.first
 		f, miss := c.finding(KindUndelivered, d.Reason.String()), misses[d.Reason]
 		f.Severity, f.Certainty, f.Title, f.Advice = miss.severity, either(d.Stated, Stated, miss.certainty), miss.title, miss.advice
-		who, amount := cmp.Or(subscriberOf(d), "A subscriber"), spell.Plural(c.Count, "message")
+		who, amount := cmp.Or(subscriberOf(d), "an unnamed subscriber"), spell.Plural(c.Count, "message")
 		f.Text = fmt.Sprintf("%s did not get %s%s: %s.", who, amount, c.onTopic(), Explain(d.Reason))
 		switch {
 		case d.Reason == flow.NoSubscriber && c.Count < leastUnheard:
@@ -143,7 +143,7 @@ func (k *undelivered) Report(r *Report) {
 			f.Text = fmt.Sprintf("%s subscribed to %q, which matched nothing. It missed %s on topics such as %q.", who, d.Filter, amount, d.Topic)
 		case c.cause == statedDrop:
 			f.Severity = SeverityError
-			f.Text = fmt.Sprintf("The broker says that it dropped messages for %s: %s%s%s.", who, either(d.From.Flow == 0, "at least ", ""), spell.Count(c.Count), c.onTopic())
+			f.Text = fmt.Sprintf("The broker dropped %s%s for %s%s.", either(d.From.Flow == 0, "at least ", ""), amount, who, c.onTopic())
 		case d.Reason == flow.Dropped:
 			f.Text = fmt.Sprintf("%s did not get %s%s. They came while it was away or busy, and the broker went on without them.", who, amount, c.onTopic())
 		}

@@ -123,7 +123,7 @@ type Reason uint8
 // The reasons.
 const (
 	Sent           Reason = iota
-	Refused               // the broker denied the PUBLISH
+	Refused               // the broker denied the PUBLISH, or this copy
 	NoSubscriber          // no subscription in the trace matches, and nobody got it
 	NearMiss              // the filter would match but for case, a slash or a leading $
 	SubscribedLate        // the subscription came just after the message

@@ -34,6 +34,7 @@ type debt struct {
 	doubt   Reason // why it is not likely to be paid, or Sent
 	offline bool   // the subscriber was away
 	queued  bool   // it was away, or busy with other messages
+	stated  bool   // the broker gave the doubt
 	skipped bool   // it got a later message of the same queue
 }
 
@@ -107,7 +108,7 @@ func (l *Linker) owe(sub *subscription, seq uint64, m *message, expiry uint32, d
 	if s.group != nil {
 		offline = s.group.present == 0
 	}
-	d := debt{seq: seq, sub: sub, expiry: expiry, doubt: doubt, offline: offline, queued: offline || s.depth > 0}
+	d := debt{seq: seq, sub: sub, expiry: expiry, doubt: doubt, stated: doubt == Dropped, offline: offline, queued: offline || s.depth > 0}
 	if doubt == Sent {
 		q.ahead, s.latest = append(q.ahead, d), q
 	} else {
@@ -144,7 +145,9 @@ func (l *Linker) release(seq uint64, m *message) {
 func (l *Linker) dropped(row int, h tracefmt.Head, step *Step) {
 	s, topic, reason := l.readers[step.Session], l.topicAt[row], Dropped
 	cause := l.batch.AttrsAt(row).Cause()
-	if cause == tracefmt.CauseTooLarge {
+	if h.Type == tracefmt.Denied {
+		reason = Refused
+	} else if cause == tracefmt.CauseTooLarge {
 		reason = TooLarge
 	}
 	var q *queue
@@ -155,7 +158,7 @@ func (l *Linker) dropped(row int, h tracefmt.Head, step *Step) {
 	}
 	if q != nil && len(q.ahead) > 0 {
 		d := q.ahead[len(q.ahead)-1]
-		d.doubt = reason
+		d.doubt, d.stated = reason, true
 		q.ahead, q.behind = q.ahead[:len(q.ahead)-1], append(q.behind, d)
 		return
 	}
@@ -239,7 +242,7 @@ func (l *Linker) writeOff(due []debt) {
 		d := &due[i]
 		m := l.message(d.seq)
 		if reason := l.reasonFor(d, m); reason != Sent {
-			l.miss(m, d.sub.owner, d.sub.filter, reason, reason == Refused || reason == Dropped && d.doubt == Dropped)
+			l.miss(m, d.sub.owner, d.sub.filter, reason, reason == Refused || d.stated)
 		}
 		l.release(d.seq, m)
 	}

@@ -110,3 +110,26 @@ func TestDebtsPastTheHorizonAreUnknown(t *testing.T) {
 		t.Errorf("reasons: %v", reasons)
 	}
 }
+
+// Looking at each absence for each message would take minutes.
+func TestFlappingSubscriber(t *testing.T) {
+	const rounds = 40_000
+	events := generate(5*rounds, func(i int, e *tracefmt.Event) {
+		e.Dir, e.Client = tracefmt.In, "flap"
+		switch e.Type = []tracefmt.Type{tracefmt.Connect, tracefmt.Connack, tracefmt.Subscribe, tracefmt.Disconnect, tracefmt.Publish}[i%5]; e.Type {
+		case tracefmt.Connect:
+			e.Attrs = e.Attrs.AddNum(tracefmt.KeyVersion, 4).AddBool(tracefmt.KeyClean, true)
+		case tracefmt.Connack:
+			e.Dir = tracefmt.Out
+		case tracefmt.Subscribe:
+			subscribeTo(e, "flap", "#")
+		case tracefmt.Publish:
+			e.Client, e.Topic = "pub", "news"
+		}
+	})
+	var reasons [flow.ReasonCount]int
+	linkAll(events, flow.LinkOptions{}, func(d *flow.Delivery) { reasons[d.Reason]++ })
+	if reasons != [flow.ReasonCount]int{flow.NoSession: rounds - 1, flow.NoSubscriber: 1} {
+		t.Errorf("reasons: %v", reasons)
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/msgtrace/msgtrace/internal/mqtt"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -19,7 +18,7 @@ func (l *Linker) reasonFor(d *debt, m *message) Reason {
 		return Sent
 	case m.is(denied):
 		return Refused
-	case d.doubt == Dropped || d.doubt == NoLocal || d.doubt == TooLarge:
+	case d.stated || d.doubt == NoLocal || d.doubt == TooLarge:
 		return d.doubt
 	case !scope.whole() && !l.skippedInView(d, m), s.group != nil && s.group.open:
 		return Unknown
@@ -101,11 +100,8 @@ func (l *Linker) review(m *message) {
 func (l *Linker) evict() {
 	seq := l.first
 	m := l.at(seq)
-	if l.review(m); len(l.returned.order) > 0 {
-		l.missAbsent(&l.returned, m)
-	}
-	if len(l.joined.order) > 0 && !m.is(heard) {
-		l.missAbsent(&l.joined, m)
+	if l.review(m); len(l.returned.byEnd)+len(l.joined.byEnd) > 0 {
+		l.missAbsent(m)
 	}
 	if !m.is(heard) {
 		reason, scope := Unknown, l.scopes[m.source]
@@ -118,67 +114,5 @@ func (l *Linker) evict() {
 	}
 	if l.first++; m.debts > 0 {
 		l.old[seq] = new(*m)
-	}
-	l.returned.trim(m.flow)
-	l.joined.trim(m.flow)
-}
-
-// absence is the time before a subscription, in which its client missed messages.
-// They are found as they leave the ring, since only then is it known who came.
-type absence struct {
-	sub       *subscription
-	from      ID
-	connected ID            // from here on the client was there, but not subscribed
-	since     tracefmt.Time // no message before this counts
-}
-
-type absences struct {
-	trie    mqtt.Trie[*absence]
-	order   []*absence // by their end
-	entered int        // how many of order are in trie
-	matches []*absence
-}
-
-// noteAbsence records the time before sub. earlier is the same filter in the client's last session, or nil.
-func (l *Linker) noteAbsence(sub, earlier *subscription) {
-	switch {
-	case l.next == l.first:
-	case earlier != nil && l.at(l.next-1).flow > earlier.ended:
-		l.returned.order = append(l.returned.order, &absence{sub: sub, from: earlier.ended, connected: sub.owner.connection})
-	case earlier == nil && l.at(l.next-1).time+l.timeout(sub.scope) > l.now:
-		l.joined.order = append(l.joined.order, &absence{sub: sub, since: l.now - l.timeout(sub.scope)})
-	}
-}
-
-func (l *Linker) missAbsent(all *absences, m *message) {
-	for ; all.entered < len(all.order); all.entered++ {
-		all.trie.Add(all.order[all.entered].sub.filter, all.order[all.entered])
-	}
-	if m.is(denied|retain) || !l.scopes[m.source].whole() {
-		return
-	}
-	all.matches = all.trie.AppendMatches(all.matches[:0], l.topicName(m.topic))
-	for _, a := range all.matches {
-		s := a.sub.owner
-		if m.flow < a.from || m.flow > a.sub.event || m.time < a.since || a.sub.scope != l.scopes[m.source] || m.to == s.id || s.absent == m.flow {
-			continue
-		}
-		reason := SubscribedLate
-		if s.absent = m.flow; m.flow < a.connected {
-			reason = NoSession
-		}
-		m.facts |= heard
-		l.miss(m, s, a.sub.filter, reason, false)
-	}
-}
-
-// trim forgets the absences that ended before a message.
-func (a *absences) trim(flow ID) {
-	for len(a.order) > 0 && a.order[0].sub.event < flow {
-		if a.entered > 0 {
-			a.trie.Remove(a.order[0].sub.filter, a.order[0])
-			a.entered--
-		}
-		a.order = a.order[1:]
 	}
 }
