@@ -2,6 +2,7 @@ package flow
 
 import (
 	"math"
+	"slices"
 
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -69,6 +70,9 @@ func (t *sessionTable) lookup(client string, cluster uint16) SessionID {
 		if t.all[id].cluster == cluster {
 			return id
 		}
+	}
+	if len(t.all) == cap(t.all) {
+		t.all = slices.Grow(t.all, len(t.all)) // append would copy a million sessions five times over
 	}
 	t.all = append(t.all, session{name: name, twin: t.first[name], cluster: cluster, expiry: -1})
 	t.first[name] = SessionID(len(t.all) - 1)

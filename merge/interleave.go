@@ -123,7 +123,8 @@ func (m *merger) refill() error {
 }
 
 func (m *merger) newSegment() {
-	m.dict, m.debt = new(tracefmt.Dict), 0
+	m.dict.Renew()
+	m.debt = 0
 	for _, c := range m.heap[1:] {
 		c.intern(m.dict)
 		m.debt += c.rows.Len() - c.at

@@ -11,7 +11,7 @@ import (
 
 const (
 	// sampleBytes is how much of each end of a file is parsed to learn its span.
-	sampleBytes = 32 << 10
+	sampleBytes = 4 << 10
 	// searchBytes is how far a file is searched for its first time.
 	searchBytes = 16 << 20
 )

@@ -9,7 +9,7 @@ import (
 // The zero Dict is ready to use.
 type Dict struct {
 	names Names
-	slots []dictSlot // open addressing, at most half full
+	slots []dictSlot // open addressing, at most five eighths full
 	warm  NameID     // keeps the early loads of Remap from being optimised away
 }
 
@@ -58,6 +58,14 @@ func (d *Dict) Names() Names { return d.names.snapshot() }
 // Full reports whether d holds a segment's worth of names. It still takes more.
 func (d *Dict) Full() bool {
 	return len(d.names.ends) >= segmentNames || len(d.names.data) >= segmentBytes
+}
+
+// Renew empties d for the next segment. Names from before stay valid.
+func (d *Dict) Renew() {
+	// The next segment is likely to be as large, and growing to it would copy it several times.
+	d.names = Names{data: make([]byte, 0, cap(d.names.data)), ends: make([]uint32, 0, cap(d.names.ends))}
+	d.names.detach()
+	clear(d.slots)
 }
 
 // Intern returns name's id, and stores a copy if the name is new.
@@ -114,7 +122,7 @@ func (d *Dict) internAll(ids []NameID, names *Names, known []NameID) {
 
 // reserve makes room for n more names.
 func (d *Dict) reserve(n int) {
-	for 2*(len(d.names.ends)+n) > len(d.slots) {
+	for 8*(len(d.names.ends)+n) > 5*len(d.slots) {
 		d.grow()
 	}
 }

@@ -55,6 +55,10 @@ func (n *Names) Add(name string) NameID {
 }
 
 func (n *Names) push(name string) NameID {
+	if len(name) > cap(n.data)-len(n.data) {
+		// Doubling leaves a quarter of the garbage that append would.
+		n.data = slices.Grow(n.data, max(len(name), len(n.data)))
+	}
 	n.data = append(n.data, name...)
 	n.ends = append(n.ends, uint32(len(n.data)))
 	return NameID(len(n.ends) - 1)

@@ -135,6 +135,7 @@ func (d *draft) seal(dict *segmentDict) {
 	d.dict, d.stored = dict.Names(), dict.stored
 	d.header = blockHeader{blockSummary: blockSummary{segment: dict.number, names: dict.Len(), messages: len(d.messages) > 0}}
 	if dict.Full() {
-		*dict = segmentDict{number: dict.number + 1}
+		dict.Renew()
+		*dict = segmentDict{Dict: dict.Dict, number: dict.number + 1}
 	}
 }

@@ -77,9 +77,6 @@ func Run(s *cli.Session, args []string) error {
 	if err != nil {
 		return err
 	}
-	if format.Name == "parquet" {
-		collectOften()
-	}
 	toFile := c.path != "" && c.path != "-"
 	if format.Binary && !toFile && s.Terminal() {
 		return cli.Misuse(fmt.Errorf("%s is a binary format: use -o FILE or a pipe", format.Name))

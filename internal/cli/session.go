@@ -77,6 +77,7 @@ type Session struct {
 // Main runs a command on the process's own streams and signals, and exits.
 func Main(program string, run func(*Session, []string) error) {
 	s := newSession(program, Streams{os.Stdin, os.Stdout, os.Stderr})
+	tuneCollector()
 	// A closed pipe must come back as an error, so that partial files are removed.
 	signal.Ignore(syscall.SIGPIPE)
 	signals := make(chan os.Signal, 2)

@@ -2,8 +2,6 @@ package cat
 
 import (
 	"errors"
-	"os"
-	"runtime/debug"
 
 	"github.com/msgtrace/msgtrace/export"
 	"github.com/msgtrace/msgtrace/internal/cli"
@@ -18,7 +16,6 @@ func (c *command) writeDataset(args []string) error {
 	if c.format != "" && c.format != "parquet" {
 		return cli.Misuse(errors.New("--partition-by writes only parquet"))
 	}
-	collectOften()
 	events, err := c.open(args)
 	if err != nil {
 		return err
@@ -29,12 +26,4 @@ func (c *command) writeDataset(args []string) error {
 	}
 	defer dataset.Close()
 	return tracefmt.Copy(dataset, events)
-}
-
-// collectOften cuts the peak memory of writing Parquet by a third. Its large,
-// short-lived buffers hold no pointers, so collecting them costs little.
-func collectOften() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
-	}
 }
