@@ -51,8 +51,11 @@ func (s *filtered) Next() (*tracefmt.Batch, error) {
 
 // Narrow adds what the filter implies to its reader's need.
 func (s *filtered) Narrow(need tracefmt.Need) {
+	clients := need.Client
 	need = s.filter.Narrow(need)
-	if sel := s.selector; sel.anchored {
+	if sel := s.selector; !sel.anchored {
+		need.Client = clients // the trace starts with its first event, whoever's that is
+	} else {
 		if ids := s.filter.spec.Include.IDs; len(ids) == 1 && len(ids[0]) > len("65535") {
 			need.MessageID = ids[0] // too long for a packet id
 		}
