@@ -1,6 +1,7 @@
 package browse
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/gdamore/tcell/v2"
 
+	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/fixtures"
 	"github.com/msgtrace/msgtrace/internal/text"
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -27,7 +29,7 @@ func incident(t *testing.T) *driver { return drive(t, fileConfig(fixtures.Path("
 func TestFromAFindingToItsPackets(t *testing.T) {
 	d := incident(t).sees("8,222 events", "26 failed").on("error", "12 flows", "billing-export")
 	d.press("\n").on("!", "billing-export out PUBLISH", "stalled")
-	d.press("\n").sees("checkout-api", "subscriber", "no PUBACK", "stalled for")
+	d.press("\n").sees("checkout-api", "subscriber", "no PUBACK 43", "outcome complete stalled")
 	d.press("\x1b").on("stalled").press("\x1b").on("12 flows").sees("filter none")
 }
 
@@ -72,7 +74,7 @@ func TestPagingThroughBlocks(t *testing.T) {
 	d.press("/puback 44444\n").on("c0 out PUBACK 44444").press("n").sees("no match below").press("/publish 17 \nN").on("PUBLISH 17")
 	d.press("f--id 5 --id 40000\n").sees("1 of 3 events").press("]").on("PUBLISH 40000")
 	d.press("f\x15-c c3 --since '2026-05-01 12:01:10'\n").on("PUBLISH 35004").press("G").on("PUBACK 45000")
-	d.press("\n").sees("PUBLISH 45000", "complete in 1 ms")
+	d.press("\n").sees("PUBLISH 45000", "complete\nin 1 ms")
 	d.press("\x1b\x1b\x1b3").sees("1 of 45,000 flows").press("t12:00:40\n").on("20001").press(">r").on("45000")
 }
 
@@ -319,4 +321,63 @@ func FuzzFilterLine(f *testing.F) {
 			t.Errorf("%q is shown as %q, which does not read back; error %v", line, shown, err)
 		}
 	})
+}
+
+// The list must hold what tracecat would print, though it takes short cuts to find it.
+func TestTheListAgreesWithTheFilter(t *testing.T) {
+	for _, path := range []string{"incident.zip", "mosquitto/faults/capture.pcap", "mosquitto/faults/mosquitto.log"} {
+		file := inSmallBlocks(t, fixtures.Path(path))
+		d := drive(t, traceConfig(file)).press("2")
+		for _, words := range []string{
+			"-t orders", "-t kwh$ --since +1m", "--id 2", "--qos 2 --direction in", "-t a --exclude-qos 1", "--exclude-topic fleet",
+			"-c ^[a-g] --until +2s", "--payload 7 --type puback", "-t [k-m].$", "--since +3s --type pubrel",
+		} {
+			f, _ := parseFilter(words, time.UTC)
+			var want, got []tracefmt.Pos
+			for e, err := range tracefmt.Events(filter.Apply(tracefmt.NewDecoder(bytes.NewReader(file), tracefmt.DecodeOptions{}), f)) {
+				if err != nil {
+					t.Fatal(err)
+				}
+				want = append(want, e.Pos)
+			}
+			l := d.press("f" + words + "\n").page().view.(*eventList)
+			for i := range l.count() {
+				at := l.selected.at(i)
+				got = append(got, l.block(at.block()).Pos[at.row()])
+			}
+			if d.press("\x1b"); !slices.Equal(got, want) {
+				t.Errorf("%s %s: %d events, want %d", words, path, len(got), len(want))
+			}
+		}
+	}
+}
+
+func inSmallBlocks(t *testing.T, path string) []byte {
+	events, err := fileConfig(path).Open(t.Context(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer events.Close()
+	var file bytes.Buffer
+	var b tracefmt.Batch
+	w := tracefmt.NewWriter(&file, events.Info())
+	for e, failure := range tracefmt.Events(events) {
+		if failure != nil {
+			t.Fatal(failure)
+		}
+		if b.Append(e); b.Len() == 37 {
+			b.Sources = events.Info().Sources
+			err = errors.Join(err, w.Write(&b), w.Flush())
+			b.Reset()
+		}
+	}
+	if err = errors.Join(err, w.Write(&b), w.Finish(events.Info())); err != nil {
+		t.Fatal(err)
+	}
+	return file.Bytes()
+}
+
+func TestCopiesThatWereNeverSent(t *testing.T) {
+	d := drive(t, fileConfig(fixtures.Path("mosquitto/fanout/capture.pcap"))).press("2f-t offline_overflow\n]").on("PUBLISH", "missed")
+	d.press("\n").sees("overflowed", "no PUBLISH", "dropped")
 }

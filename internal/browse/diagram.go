@@ -2,6 +2,7 @@ package browse
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,7 +13,10 @@ import (
 )
 
 // Lanes are between these distances apart. More than fit are scrolled to.
-const narrowestLane, widestLane = 22, 44
+const narrowestLane, widestLane = 18, 44
+
+// lastLane is the least room after the last lane, for its name.
+const lastLane = 12
 
 // chart lays a story out as text.
 type chart struct {
@@ -20,6 +24,7 @@ type chart struct {
 	start  tracefmt.Time
 	margin int // the columns before the first lane
 	gap    int
+	last   int  // the room after the last lane
 	clock  bool // there is room for the time of day
 }
 
@@ -31,6 +36,7 @@ func (s *story) lines(width int) []line {
 		c.margin += len(c.timeOfDay(c.start)) + 1
 	}
 	c.gap = max(narrowestLane, min(widestLane, (width-c.margin)/len(s.Lanes)))
+	c.last = max(lastLane, width-c.margin-c.gap*(len(s.Lanes)-1))
 	lines := wrap(render.Plain.Of(""), render.Strong.Of(s.Title), width)
 	first := ""
 	if !c.clock {
@@ -42,12 +48,7 @@ func (s *story) lines(width int) []line {
 	for i := range s.Arrows {
 		lines = append(lines, c.arrow(&s.Arrows[i])...)
 	}
-	lines = append(lines, c.across("outcome", func(l *sequence.Lane) render.Span {
-		if l.Failed {
-			return render.Bad.Of(l.Outcome)
-		}
-		return render.Plain.Of(l.Outcome)
-	}))
+	lines = append(lines, c.outcomes()...)
 	notes := strings.Join(s.notes, " ")
 	if s.Omitted > 0 {
 		notes = strings.TrimSpace(notes + " Not drawn: " + render.Plural(int64(s.Omitted), "more event") + ".")
@@ -68,12 +69,32 @@ func (c *chart) across(lead string, of func(*sequence.Lane) render.Span) line {
 	l := line{render.Faint.Of(pad(lead, c.margin))}
 	for i := range c.Lanes {
 		span := of(&c.Lanes[i])
-		if span.Text = elide(text.Safe(span.Text), c.gap-1); i < len(c.Lanes)-1 {
-			span.Text = pad(span.Text, c.gap)
+		if i < len(c.Lanes)-1 {
+			span.Text = pad(elide(text.Safe(span.Text), c.gap-1), c.gap)
+		} else {
+			span.Text = elide(text.Safe(span.Text), c.last)
 		}
 		l = append(l, span)
 	}
 	return l
+}
+
+// outcomes returns each lane's outcome, and under it how long that took.
+func (c *chart) outcomes() []line {
+	verdicts := c.across("outcome", func(l *sequence.Lane) render.Span {
+		word, _, _ := strings.Cut(l.Outcome, " ")
+		if l.Failed {
+			return render.Bad.Of(word)
+		}
+		return render.Plain.Of(word)
+	})
+	if !slices.ContainsFunc(c.Lanes, func(l sequence.Lane) bool { return strings.Contains(l.Outcome, " ") }) {
+		return []line{verdicts}
+	}
+	return []line{verdicts, c.across("", func(l *sequence.Lane) render.Span {
+		_, rest, _ := strings.Cut(l.Outcome, " ")
+		return render.Faint.Of(rest)
+	})}
 }
 
 // when returns what stands before an arrow: its time since the first.
@@ -98,7 +119,7 @@ func (c *chart) arrow(a *sequence.Arrow) []line {
 	from, to := min(a.From, a.To), max(a.From, a.To)
 	tone, words, note := kindTones[a.Kind], text.Safe(a.Label), text.Safe(a.Note)
 	if a.Kind == sequence.Missing {
-		words = "no " + words
+		words = "no" + render.Glue + words
 	}
 	if from == to {
 		return []line{c.around(c.when(a), from, tone.Of("● "+strings.TrimSuffix(words+": "+note, ": ")))}
@@ -106,16 +127,20 @@ func (c *chart) arrow(a *sequence.Arrow) []line {
 	room := (to-from)*c.gap - 1
 	if both := words + ", " + note; note != "" && render.Width(both) <= room-5 {
 		words, note = both, ""
+	} else if render.Width(words) > room-4 {
+		var rest string
+		words, rest, _ = strings.Cut(words, " ")
+		note = strings.TrimSuffix(rest+", "+note, ", ")
 	}
 	stroke := "─"
 	if a.Kind == sequence.Missing {
 		stroke = "╌"
 	}
-	words = " " + clip(words, room-4) + " "
+	words = " " + clip(strings.ReplaceAll(words, render.Glue, " "), room-4) + " "
 	rest := strings.Repeat(stroke, max(0, room-2-render.Width(words)))
 	drawn := "├" + stroke + words + rest + ">"
 	if a.From > a.To {
-		drawn = "│<" + rest + words + stroke + "┤"
+		drawn = "│<" + stroke + words + rest + "┤"
 	}
 	lines := []line{c.around(c.when(a), from, tone.Of(drawn))}
 	if note != "" {

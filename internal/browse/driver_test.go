@@ -54,8 +54,7 @@ func fileConfig(path string) Config {
 		if err != nil {
 			return nil, err
 		}
-		events := merge.Streams(merge.Options{}, streams...)
-		return events, nil
+		return merge.Streams(merge.Options{}, streams...), nil
 	})
 }
 

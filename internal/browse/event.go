@@ -54,7 +54,8 @@ func appendDetails(dst []byte, e *tracefmt.Event) []byte {
 	word(e.Has(tracefmt.Retain), "retain")
 	word(true, e.Topic)
 	for a := range e.Attrs.All() {
-		if a.Key != tracefmt.KeyStatus && a.Key != tracefmt.KeyMessageID && (a.Key != tracefmt.KeyFilter || a.Text != e.Topic) {
+		shown := a.Key == tracefmt.KeyStatus || a.Key == tracefmt.KeyFilter && a.Text == e.Topic
+		if !shown && a.Key != tracefmt.KeyMessageID && a.Key != tracefmt.KeyRequestID {
 			word(true, nameOf(&a))
 			dst = appendAttr(append(dst, '='), &a)
 		}

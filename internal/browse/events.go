@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/internal/render"
 	"github.com/msgtrace/msgtrace/table"
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -44,7 +43,7 @@ func openEvents(s *scope, o *owner) view {
 	}
 	o.start("filtering", func(j *job) error {
 		kept := 0
-		for b, err := range tracefmt.Batches(filter.Apply(&scan{trace: t, job: j, placed: true}, s.filter)) {
+		for b, err := range tracefmt.Batches(selected(&scan{trace: t, job: j, placed: true}, s.filter)) {
 			if err != nil {
 				return err
 			}

@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/msgtrace/msgtrace/internal/render"
+	borrow "github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/table"
 )
 
@@ -305,9 +307,18 @@ func (g *grid) where(unit string) string {
 	return render.Count(int64(g.cursor+1)) + " of " + render.Plural(n, unit)
 }
 
-// holds reports whether text, in any case, holds a needle in lower case.
+// holds reports whether text, in any case, holds a needle in lower case. It overwrites text.
 func holds(text []byte, needle string) bool {
-	return bytes.Contains(bytes.ToLower(text), []byte(needle))
+	for i, c := range text {
+		if c >= utf8.RuneSelf {
+			text = bytes.ToLower(text)
+			break
+		}
+		if c-'A' <= 'Z'-'A' {
+			text[i] += 'a' - 'A'
+		}
+	}
+	return strings.Contains(borrow.String(text), needle)
 }
 
 // troubled reports whether any cell of a row draws the eye.

@@ -32,7 +32,14 @@ func (a *app) findMarks() {
 	opts.Filter = nil
 	a.root.start("finding problems", func(j *job) error {
 		found := &marks{ready: true}
-		err := analyze.Run(&scan{trace: a.trace, job: j, placed: true}, opts, found)
+		observers := []analyze.Observer{found}
+		// Linking is costly, and without these nothing shows that a copy was due.
+		if a.trace.Seen&tracefmt.SetOf(tracefmt.Subscribe, tracefmt.Dropped) != 0 {
+			observers = append(observers, analyze.NewLinks(flow.LinkOptions{Timeout: opts.Flow.AckTimeout}, found.delivery))
+		}
+		err := analyze.Run(&scan{trace: a.trace, job: j, placed: true}, opts, observers...)
+		slices.Sort(found.all)
+		found.all = slices.Compact(found.all)
 		j.post(func() {
 			then := a.marks.then
 			if a.marks = found; then != nil {
@@ -48,7 +55,10 @@ func (m *marks) add(at tracefmt.Pos, word string) {
 	if i < 0 {
 		i, m.words = len(m.words), append(m.words, word)
 	}
-	m.all = append(m.all, mark(at)<<8|mark(i))
+	// A message may be missed by thousands of subscribers in a row.
+	if added := mark(at)<<8 | mark(i); len(m.all) == 0 || m.all[len(m.all)-1] != added {
+		m.all = append(m.all, added)
+	}
 }
 
 // Events marks what states a failure by itself.
@@ -80,6 +90,13 @@ func (m *marks) Flow(f *flow.Flow, _ bool) {
 	}
 }
 
+// delivery marks a PUBLISH that a subscriber went without, unless its own flow is to blame.
+func (m *marks) delivery(d *flow.Delivery) {
+	if d.Reason.Missed() && d.From.Flow != 0 && d.Reason != flow.Refused && d.Reason != flow.NotReleased {
+		m.add(d.From.Pos, "missed")
+	}
+}
+
 // Message marks what was never followed up: an attempt with no result, and a send that a group never took.
 func (m *marks) Message(msg *flow.Message) {
 	for i := range msg.Groups {
@@ -92,7 +109,7 @@ func (m *marks) Message(msg *flow.Message) {
 	}
 }
 
-func (m *marks) End(tracefmt.Info) { slices.Sort(m.all) }
+func (m *marks) End(tracefmt.Info) {}
 
 // search returns the index of the first mark at or after a position, and whether it is at it.
 func (m *marks) search(at position) (int, bool) {
