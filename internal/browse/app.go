@@ -2,13 +2,12 @@ package browse
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/gdamore/tcell/v2"
 
-	"github.com/msgtrace/msgtrace/internal/render"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -31,7 +30,7 @@ type app struct {
 
 	prompt  *prompt
 	needle  string // of the latest search
-	message render.Span
+	message string
 	tabEnds []int // the columns at which the tabs' titles end
 	quit    bool
 	err     error
@@ -83,11 +82,11 @@ func (a *app) close() {
 	a.root.stop()
 }
 
-func (a *app) say(words string) { a.message = render.Warn.Of(words) }
+func (a *app) say(words string) { a.message = words }
 
 // fail shows an error, or ends the browser if there is nothing else to show.
 func (a *app) fail(err error) {
-	if a.message = render.Bad.Of(err.Error()); a.trace == nil {
+	if a.message = err.Error(); a.trace == nil {
 		a.quit, a.err = true, err
 	}
 }
@@ -107,12 +106,12 @@ func (a *app) handle(ev tcell.Event) {
 	case *tcell.EventResize:
 		a.screen.Sync()
 	case *tcell.EventError:
-		a.quit, a.err = true, errors.New("the terminal is gone: "+ev.Error())
+		a.quit, a.err = true, fmt.Errorf("the terminal is gone: %w", ev)
 	}
 }
 
 func (a *app) key(ev *tcell.EventKey) {
-	a.message = render.Span{}
+	a.message = ""
 	switch act := actionOf(ev); {
 	case a.prompt != nil:
 		a.edit(ev)

@@ -78,6 +78,13 @@ func (c canvas) row(y int, spans ...render.Span) {
 	c.put(x, y, render.Plain.Of(blank(c.width-x)))
 }
 
+// rise draws whole rows that end with c's first, over whatever is above it.
+func (c canvas) rise(lines []line) {
+	for i, l := range lines {
+		c.band(i+1-len(lines), 1).row(0, l...)
+	}
+}
+
 func blank(n int) string { return strings.Repeat(" ", max(0, n)) }
 
 // pad widens safe text to a number of columns.

@@ -72,8 +72,8 @@ func (a *app) drawStatus(c canvas) {
 		}
 	}
 	c = c.reversed(true)
-	if a.message.Text != "" {
-		c.row(0, render.Strong.Of(" "+a.message.Text))
+	if a.message != "" {
+		c.rise(wrap(render.Plain.Of(" "), render.Strong.Of(a.message), c.width))
 		return
 	}
 	// Hints give way from the right, but for the one that leads to all the others.
@@ -93,7 +93,7 @@ func (a *app) warningLines(width int) []line {
 	if lines == nil {
 		return []line{{render.Plain.Of("There are none.")}}
 	}
-	return append(lines, nil, line{render.Faint.Of("They are printed again when you quit.")})
+	return append(lines, nil, line{render.Faint.Of("When you quit, these are printed again and any further ones are counted.")})
 }
 
 // commandLines breaks commands at the screen's edge only, so that they can be copied.

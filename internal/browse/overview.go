@@ -85,7 +85,7 @@ func (h heldRows) count() int    { return len(h) }
 func (h heldRows) row(i int) row { return row{values: h[i]} }
 
 func verdictOf(total *analyze.FlowStats) line {
-	l := line{render.Plain.Of(render.Plural(total.Started, "flow") + " at QoS 1 and 2: ")}
+	l := line{render.Plain.Of(render.Plural(total.Started, "QoS 1/2 flow") + ": ")}
 	if share, known := total.Completeness(); known {
 		l = append(l, render.Plain.Of(render.Percent(share)+" complete"))
 	} else {
@@ -95,7 +95,7 @@ func verdictOf(total *analyze.FlowStats) line {
 		l = append(l, render.Plain.Of(", "), render.Bad.Of(render.Count(n)+" failed"))
 	}
 	if n := total.Undecided(); n > 0 {
-		l = append(l, render.Plain.Of(", leaving out "+render.Count(n)+" undecided"))
+		l = append(l, render.Plain.Of("; "+render.Count(n)+" undecided"))
 	}
 	return l
 }
@@ -142,7 +142,7 @@ func (e *entry) explanation(width int) []line {
 const (
 	fewestListed    = 5
 	fewestExplained = 4
-	mostExplained   = 10
+	mostExplained   = 7
 )
 
 func (v *overview) draw(c canvas) {

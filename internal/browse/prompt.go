@@ -83,10 +83,7 @@ func (p *prompt) cut(from, to int) { p.text, p.cursor = slices.Delete(p.text, fr
 // draw uses the rows above c for an error.
 func (p *prompt) draw(c canvas) {
 	if p.err != nil {
-		lines := wrap(render.Plain.Of(" "), render.Bad.Of(p.err.Error()), c.width)
-		for i, l := range lines {
-			c.band(i-len(lines), 1).row(0, l...)
-		}
+		c.band(-1, 1).rise(wrap(render.Plain.Of(" "), render.Bad.Of(p.err.Error()), c.width))
 	}
 	lead := render.Strong.Of(" " + p.label + " ")
 	cursor := line{lead, render.Plain.Of(string(p.text[:p.cursor]))}.width()

@@ -6,6 +6,7 @@ import (
 
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/filter"
+	"github.com/msgtrace/msgtrace/flow"
 	"github.com/msgtrace/msgtrace/table"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -15,7 +16,14 @@ type cells = func(title string) table.Value
 
 func openFlows(s *scope, o *owner) view {
 	l := openSheet(o, "flow", func(events *scan) (table.Table, error) {
-		return analyze.FlowList(analyze.EachFlow(events, s.options())), nil
+		return analyze.FlowList(func(yield func(*flow.Flow, error) bool) {
+			// Like the command, the list leaves out flows whose PUBLISH is not in the trace.
+			for f, err := range analyze.EachFlow(events, s.options()) {
+				if (err != nil || !f.Partial) && !yield(f, err) {
+					return
+				}
+			}
+		}), nil
 	})
 	l.events = flowEvents
 	return l

@@ -64,17 +64,32 @@ func (c *call) browse() error {
 			return err
 		}
 	}
+	return c.onScreen(config, held)
+}
+
+// onScreen runs the browser, and restores the terminal also if a signal ends it.
+func (c *call) onScreen(config browse.Config, held *heldWarnings) error {
+	// A signal takes the turn for good, so that the exit status is its own.
+	var turn sync.Mutex
+	var restore func()
+	turn.Lock()
+	c.OnSignal(func() {
+		if turn.Lock(); restore != nil {
+			restore()
+		}
+		held.release()
+	})
+	defer turn.Unlock()
 	screen, err := tcell.NewScreen()
 	if err == nil {
-		c.OnSignal(func() {
-			screen.Fini()
-			held.release()
-		})
 		err = screen.Init()
 	}
 	if err != nil {
 		return fmt.Errorf("cannot use this terminal (TERM=%s): %w", os.Getenv("TERM"), err)
 	}
+	restore = screen.Fini
+	turn.Unlock()
+	defer turn.Lock()
 	return browse.Run(screen, config)
 }
 
