@@ -23,6 +23,8 @@ TABLES = [
     ("incident", "flows --by client"),
     ("incident", "flows --list"),
     ("incident", "diagnose"),
+    ("incident", "clients"),
+    ("incident", "deliveries"),
     ("incident", "topics"),
     ("incident", "timeline"),
     ("incident", "info"),
@@ -47,7 +49,7 @@ def awkward_events():
     yield {"time": "1969-12-31T23:59:59.999999999Z", "node": "n", "type": "PUBLISH", "payload_hex": "00ff", "property": repeats}
     for i in range(40_000):
         time = f"2026-03-09T{22 + i // 20_000}:00:00.{i:09}Z"
-        yield {"time": time, "node": "n", "client": f"c{i % 300}", "type": "PUBLISH", "packet_id": i, "topic": f"{i:700}"}
+        yield {"time": time, "node": "n", "client": f"c{i % 300}", "type": "PUBLISH", "packet_id": i, "topic": f"{i:700}", "user": f"u{i:09}"}
 
 
 @pytest.fixture(scope="module", params=[*TRACES, "awkward"])

@@ -39,7 +39,7 @@ func (e *arrowEncoder) finish(*frame) error { return e.out.flush(e.ipc.Close()) 
 
 func (e *arrowEncoder) write(f *frame) error {
 	arrays := make([]arrow.Array, len(f.columns))
-	f.each(func(i int, c *column) { arrays[i] = array.MakeFromData(arrowData(c, e.schema.Field(i).Type)) })
+	f.each(f.len(), func(i int, c *column) { arrays[i] = array.MakeFromData(arrowData(c, e.schema.Field(i).Type)) })
 	if e.stream {
 		f.clearDicts()
 	}

@@ -55,7 +55,7 @@ func (f *eventFrame) write(b *tracefmt.Batch, e encoder) error {
 	for lo := 0; lo < b.Len(); {
 		part, size := slice(b, lo, frameRows-f.len(), frameBytes-f.bytes)
 		f.bytes += size
-		f.each(func(i int, c *column) { f.fields[i].fill(c, &part) })
+		f.each(part.Len(), func(i int, c *column) { f.fields[i].fill(c, &part) })
 		if lo += part.Len(); f.full() {
 			if err := f.emit(e); err != nil {
 				return err

@@ -72,8 +72,9 @@ func fillHead(get func(*tracefmt.Head) (int64, bool)) filler {
 func fillFlag(flag, known tracefmt.Flags) filler {
 	return func(c *column, b *tracefmt.Batch) {
 		ints, valid := c.addInts(b.Len())
-		for i, h := range b.Head {
-			ints[i], valid[i] = int64(h.Flags&flag), h.Flags&(flag|known) != 0
+		for i := range b.Head {
+			flags := b.Head[i].Flags
+			ints[i], valid[i] = int64(flags&flag), flags&(flag|known) != 0
 		}
 	}
 }
@@ -108,10 +109,10 @@ func fillCoded(code func(b *tracefmt.Batch, row int) int, name func(b *tracefmt.
 
 func fillMessageID(c *column, b *tracefmt.Batch) {
 	items, valid := extend(&c.items, b.Len()), extend(&c.valid, b.Len())
-	for i, attrs := range b.Attrs {
+	for i := range b.Attrs {
 		start := len(c.data)
-		if attrs.Len > 0 {
-			c.data = text.AppendValid(c.data, b.AttrsAt(i).Text(tracefmt.KeyMessageID))
+		if b.Head[i].Type.IsRecord() {
+			c.data = text.AppendValid(c.data, b.AttrsAt(i).MessageID())
 		}
 		items[i], valid[i] = int32(len(c.data)), len(c.data) > start
 	}
@@ -119,17 +120,15 @@ func fillMessageID(c *column, b *tracefmt.Batch) {
 
 func fillSize(c *column, b *tracefmt.Batch) {
 	ints, valid := c.addInts(b.Len())
-	var e tracefmt.Event
-	for i, h := range b.Head {
-		e.Head, e.Attrs, e.Payload = h, b.AttrsAt(i), b.Bytes(b.Payload[i])
-		ints[i], valid[i] = e.Size()
+	for i := range ints {
+		ints[i], valid[i] = b.SizeAt(i)
 	}
 }
 
 func fillPayload(c *column, b *tracefmt.Batch) {
 	items, valid := extend(&c.items, b.Len()), extend(&c.valid, b.Len())
-	for i, h := range b.Head {
-		if valid[i] = h.Has(tracefmt.HasPayload); valid[i] {
+	for i := range b.Head {
+		if valid[i] = b.Head[i].Has(tracefmt.HasPayload); valid[i] {
 			c.data = append(c.data, b.Bytes(b.Payload[i])...)
 		}
 		items[i] = int32(len(c.data))

@@ -50,6 +50,8 @@ func newColumn(name string, k kind) *column {
 	return &column{name: name, kind: k, items: []int32{0}, lists: []int32{0}}
 }
 
+func (c *column) nested() bool { return c.kind == kindList || c.kind == kindMap }
+
 func (c *column) addInt(n int64, valid bool) {
 	c.ints, c.valid = append(c.ints, n), append(c.valid, valid)
 }
@@ -165,7 +167,8 @@ func (f *frame) finish(e encoder) error {
 
 func (f *frame) clearDicts() {
 	for _, c := range f.columns {
-		c.dict, c.dictBytes, c.dictSized = tracefmt.Dict{}, 0, 0
+		c.dict.Renew()
+		c.dictBytes, c.dictSized = 0, 0
 	}
 }
 
@@ -176,8 +179,9 @@ func (f *frame) trimDicts() {
 	}
 }
 
-// each calls do for every column, on all cores.
-func (f *frame) each(do func(i int, c *column)) {
+// each calls do for every column. It uses all cores if that is work on so many
+// rows as to be worth carrying them there.
+func (f *frame) each(rows int, do func(i int, c *column)) {
 	var (
 		workers sync.WaitGroup
 		taken   atomic.Int32
@@ -187,7 +191,7 @@ func (f *frame) each(do func(i int, c *column)) {
 			do(int(i), f.columns[i])
 		}
 	}
-	for range min(runtime.GOMAXPROCS(0), len(f.columns)) - 1 {
+	for range min(runtime.GOMAXPROCS(0), len(f.columns), 1+rows/rowsPerWorker) - 1 {
 		workers.Go(work)
 	}
 	work()

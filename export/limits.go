@@ -12,6 +12,9 @@ const (
 	groupRows  = 1 << 20
 	groupBytes = 13 << 20
 
+	// Past this, the items of a list or map are too varied for a dictionary.
+	itemDictBytes = 64 << 10
+
 	// A dataset sorts this much at a time into its partitions.
 	stageRows  = 256 << 10
 	stageBytes = 6 << 20
@@ -19,6 +22,9 @@ const (
 	// A dataset keeps this many files open, well under the usual limit of 256.
 	openParts = 64
 )
+
+// rowsPerWorker is how many rows it takes to keep one more core busy.
+const rowsPerWorker = 8 << 10
 
 // maxFolderName is the longest name that common file systems allow.
 const maxFolderName = 255

@@ -83,7 +83,7 @@ func parquetNode(c *column) schema.Node {
 }
 
 func (e *parquetEncoder) write(f *frame) error {
-	f.each(func(i int, c *column) {
+	f.each(f.len(), func(i int, c *column) {
 		for leaf := range e.chunks[i] {
 			e.chunks[i][leaf].addPage(c, leaf)
 		}

@@ -25,6 +25,12 @@ type chunk struct {
 	pages []file.DataPage
 	bytes int
 
+	// The items of lists and maps have a dictionary, with "" first, until it grows
+	// too large and the later pages are plain.
+	items     tracefmt.Dict
+	itemBytes int
+	plain     bool
+
 	// Integers and times have statistics, by which readers skip row groups.
 	values, nulls int64
 	min, max      int64
@@ -48,9 +54,10 @@ var pageMakers = sync.Pool{New: func() any {
 func (k *chunk) addPage(c *column, leaf int) {
 	m := pageMakers.Get().(*pageMaker)
 	defer pageMakers.Put(m)
-	m.defined, m.repeated, m.values, m.body = m.defined[:0], m.repeated[:0], m.values[:0], m.body[:0]
-	if c.kind == kindList || c.kind == kindMap {
-		m.fillLists(c, leaf)
+	m.defined, m.repeated, m.numbers, m.values, m.body = m.defined[:0], m.repeated[:0], m.numbers[:0], m.values[:0], m.body[:0]
+	if c.nested() {
+		k.plain = k.itemBytes > itemDictBytes
+		m.fillLists(c, k, leaf)
 		m.body = appendLevels(appendLevels(m.body, m.repeated, 1), m.defined, 2)
 	} else {
 		m.fillFlat(c, k)
@@ -60,7 +67,7 @@ func (k *chunk) addPage(c *column, leaf int) {
 	m.values = m.zstd.EncodeAll(m.body, m.values[:0])
 
 	encoding, levels := parquet.Encodings.Plain, parquet.Encodings.RLE
-	if c.kind == kindName {
+	if c.kind == kindName || c.nested() && !k.plain {
 		encoding = parquet.Encodings.RLEDict
 	}
 	packed := memory.NewBufferBytes(bytes.Clone(m.values))
@@ -77,13 +84,20 @@ func (m *pageMaker) fillFlat(c *column, k *chunk) {
 	k.nulls += int64(len(c.valid) - count)
 	switch {
 	case c.kind == kindName:
-		// Whole bytes, which zstd then packs better than it could odd bits.
-		width := (bits.Len(uint(c.dict.Len())) + 7) &^ 7
-		indices := present(&m.numbers, c.valid, func(i int) uint32 { return uint32(c.ids[i]) - 1 })
-		m.values = appendRun(append(m.values, byte(width)), indices, width)
+		indices, n := extend(&m.numbers, len(c.ids)), 0
+		for _, id := range c.ids {
+			indices[n] = uint32(id) - 1
+			n += oneIf(id != 0)
+		}
+		m.appendIndices(indices[:n], &c.dict)
 	case count == 0:
 	case c.kind == kindBool:
-		m.values = appendBits(m.values, present(&m.numbers, c.valid, func(i int) uint32 { return uint32(oneIf(c.ints[i] != 0)) }), 1)
+		flags, n := extend(&m.numbers, len(c.ints)), 0
+		for i, on := range c.ints {
+			flags[n] = uint32(oneIf(on != 0))
+			n += oneIf(c.valid[i])
+		}
+		m.values = appendBits(m.values, flags[:n], 1)
 	case c.kind == kindText || c.kind == kindBinary:
 		for i, valid := range c.valid {
 			if valid {
@@ -96,20 +110,11 @@ func (m *pageMaker) fillFlat(c *column, k *chunk) {
 	}
 }
 
-// present returns the values of the valid rows, in the memory of room.
-func present(room *[]uint32, valid []bool, get func(row int) uint32) []uint32 {
-	*room = (*room)[:0]
-	values, n := extend(room, len(valid)), 0
-	for i, ok := range valid {
-		values[n] = get(i)
-		n += oneIf(ok)
-	}
-	return values[:n]
-}
-
 // fillLists uses the levels of parquetNode's groups: 0 is null, 1 is empty, and
 // an item is 2 if it is a map's key, which is required, and else 3.
-func (m *pageMaker) fillLists(c *column, leaf int) {
+func (m *pageMaker) fillLists(c *column, k *chunk, leaf int) {
+	var last string
+	var id tracefmt.NameID
 	step, level := 1, uint8(3)
 	if c.kind == kindMap {
 		step, level = 2, 2+uint8(leaf)
@@ -121,9 +126,35 @@ func (m *pageMaker) fillLists(c *column, leaf int) {
 		}
 		for i := lo; i < hi; i += step {
 			m.defined, m.repeated = append(m.defined, level), append(m.repeated, uint8(oneIf(i > lo)))
-			m.values = appendByteArray(m.values, c.item(i))
+			item := c.item(i)
+			if k.plain {
+				m.values = appendByteArray(m.values, item)
+				continue
+			}
+			if item != last {
+				last, id = item, k.internItem(item)
+			}
+			m.numbers = append(m.numbers, uint32(id))
 		}
 	}
+	if !k.plain {
+		m.appendIndices(m.numbers, &k.items)
+	}
+}
+
+func (k *chunk) internItem(item string) tracefmt.NameID {
+	known := k.items.Len()
+	id := k.items.Intern(item)
+	if k.items.Len() > known {
+		k.itemBytes, k.bytes = k.itemBytes+len(item), k.bytes+len(item)
+	}
+	return id
+}
+
+// appendIndices uses whole bytes, which zstd then packs better than it could odd bits.
+func (m *pageMaker) appendIndices(indices []uint32, dict *tracefmt.Dict) {
+	width := (bits.Len(uint(dict.Len())) + 7) &^ 7
+	m.values = appendRun(append(m.values, byte(width)), indices, width)
 }
 
 // observe extends the statistics by values of the given size in plain encoding.
@@ -150,8 +181,13 @@ func (k *chunk) writeTo(out *output, meta *metadata.ColumnChunkMetaDataBuilder, 
 	}
 	const level, ordinal, buffered = 1, 0, false // ordinals matter only to encryption
 	w, err := file.NewPageWriter(out, compress.Codecs.Zstd, level, meta, ordinal, ordinal, memory.DefaultAllocator, buffered, nil, nil)
-	if err == nil && c.kind == kindName {
-		_, err = w.WriteDictionaryPage(dictionaryPage(c))
+	switch {
+	case err != nil:
+	case c.kind == kindName:
+		_, err = w.WriteDictionaryPage(dictionaryPage(&c.dict, 1, c.dictBytes, text.AppendValid))
+	case c.nested():
+		// Items are valid UTF-8 already.
+		_, err = w.WriteDictionaryPage(dictionaryPage(&k.items, 0, k.itemBytes, func(dst []byte, s string) []byte { return append(dst, s...) }))
 	}
 	for i := 0; i < len(k.pages) && err == nil; i++ {
 		_, err = w.WriteDataPage(k.pages[i])
@@ -159,14 +195,15 @@ func (k *chunk) writeTo(out *output, meta *metadata.ColumnChunkMetaDataBuilder, 
 	if err != nil {
 		return err
 	}
-	return w.Close(c.kind == kindName, false)
+	return w.Close(c.kind == kindName || c.nested(), k.plain)
 }
 
-func dictionaryPage(c *column) *file.DictionaryPage {
-	body, valid := make([]byte, 0, c.dictBytes), []byte(nil)
-	for id := 1; id < c.dict.Len(); id++ {
-		valid = text.AppendValid(valid[:0], c.dict.Get(tracefmt.NameID(id)))
-		body = appendByteArray(body, view.String(valid))
+// dictionaryPage holds dict's names from id first on, which take about size bytes.
+func dictionaryPage(dict *tracefmt.Dict, first, size int, spell func([]byte, string) []byte) *file.DictionaryPage {
+	body, name := make([]byte, 0, size), []byte(nil)
+	for id := first; id < dict.Len(); id++ {
+		name = spell(name[:0], dict.Get(tracefmt.NameID(id)))
+		body = appendByteArray(body, view.String(name))
 	}
-	return file.NewDictionaryPage(memory.NewBufferBytes(body), int32(c.dict.Len()-1), parquet.Encodings.Plain)
+	return file.NewDictionaryPage(memory.NewBufferBytes(body), int32(dict.Len()-first), parquet.Encodings.Plain)
 }

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"bytes"
 	"strconv"
 
 	"github.com/msgtrace/msgtrace/internal/text"
@@ -23,7 +24,11 @@ type pairName struct {
 }
 
 func (p *properties) fill(c *column, b *tracefmt.Batch) {
-	for i, h := range b.Head {
+	// Most rows have the attributes of the last one that had any, whose items are then copied.
+	var last tracefmt.Attrs
+	var from, to int
+	for i := range b.Head {
+		h := &b.Head[i]
 		if h.Has(tracefmt.Refused) {
 			c.addItem("refused")
 			c.addItem("true")
@@ -32,8 +37,17 @@ func (p *properties) fill(c *column, b *tracefmt.Batch) {
 			c.addItem("cut")
 			c.addItem("true")
 		}
-		if b.Attrs[i].Len > 0 {
-			p.addAll(c, b.AttrsAt(i))
+		switch attrs := b.AttrsAt(i); {
+		case len(attrs) == 0:
+		case bytes.Equal(attrs, last):
+			for item := from; item < to; item++ {
+				c.data = append(c.data, c.item(item)...)
+				c.endItem()
+			}
+		default:
+			last, from = attrs, len(c.items)-1
+			p.addAll(c, attrs)
+			to = len(c.items) - 1
 		}
 		c.endList(true)
 	}

@@ -3,6 +3,7 @@ package tracefmt
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/msgtrace/msgtrace/internal/view"
 )
@@ -72,6 +73,9 @@ func (a Attrs) All() iter.Seq[Attr] {
 
 // Num returns the first number stored under k.
 func (a Attrs) Num(k Key) (int64, bool) {
+	if !slices.Contains(a, byte(k)) {
+		return 0, false // the usual answer, without decoding
+	}
 	var v Attr
 	if !a.find(k, &v) {
 		return 0, false
