@@ -17,6 +17,7 @@ import (
 
 // TestMain puts this binary on the PATH as both commands.
 func TestMain(m *testing.M) {
+	os.Setenv("GORACE", "atexit_sleep_ms=0") // or each command waits a second under -race
 	testscript.Main(m, map[string]func(){
 		"tracecat":  func() { cli.Main("tracecat", cat.Run) },
 		"tracestat": func() { cli.Main("tracestat", stat.Run) },
