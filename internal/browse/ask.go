@@ -14,7 +14,7 @@ import (
 
 	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/internal/cli"
-	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/internal/text"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -175,7 +175,7 @@ func (a *app) save(path string, format *cli.Format) {
 			return tracefmt.Copy(sink, events)
 		})
 		if err == nil {
-			j.post(func() { a.say("saved " + render.Plural(events.n, "event") + " in " + path) })
+			j.post(func() { a.say("saved " + spell.Plural(events.n, "event") + " in " + path) })
 		}
 		return err
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/msgtrace/msgtrace/internal/mqtt"
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -101,7 +102,7 @@ func (d *detail) fields(width int) []line {
 	fact(e.Has(tracefmt.Retain), "retained")
 	fact(e.Has(tracefmt.Refused), "refused")
 	fact(e.Has(tracefmt.HasReason), fmt.Sprintf("%s (0x%02X)", mqtt.Reason(e.Type, e.Reason), e.Reason))
-	fact(sized, render.Plural(size, "byte"))
+	fact(sized, spell.Plural(size, "byte"))
 	fact(e.Has(tracefmt.Cut), "cut short by its source")
 	lines := wrap(render.Strong.Of(pad(e.Type.String()+" ", labelWidth)), render.Plain.Of(strings.Join(facts, ", ")), width)
 	field := func(name, value string) {
@@ -110,7 +111,7 @@ func (d *detail) fields(width int) []line {
 		}
 	}
 	if e.Time.Known() {
-		field("time", render.Time(e.Time, t.tick)+" UTC")
+		field("time", spell.Time(e.Time, t.tick)+" UTC")
 	}
 	field("client", e.Client)
 	field("topic", e.Topic)

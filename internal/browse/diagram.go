@@ -8,6 +8,7 @@ import (
 
 	"github.com/msgtrace/msgtrace/internal/render"
 	"github.com/msgtrace/msgtrace/internal/sequence"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/internal/text"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -51,7 +52,7 @@ func (s *story) lines(width int) []line {
 	lines = append(lines, c.outcomes()...)
 	notes := strings.Join(s.notes, " ")
 	if s.Omitted > 0 {
-		notes = strings.TrimSpace(notes + " Not drawn: " + render.Plural(int64(s.Omitted), "more event") + ".")
+		notes = strings.TrimSpace(notes + " Not drawn: " + spell.Plural(int64(s.Omitted), "more event") + ".")
 	}
 	if notes != "" {
 		lines = append(lines, wrap(render.Plain.Of(""), render.Faint.Of(notes), width)...)
@@ -60,7 +61,7 @@ func (s *story) lines(width int) []line {
 }
 
 func (c *chart) timeOfDay(t tracefmt.Time) string {
-	_, clock, _ := strings.Cut(render.Time(t, max(c.Tick, time.Millisecond)), " ")
+	_, clock, _ := strings.Cut(spell.Time(t, max(c.Tick, time.Millisecond)), " ")
 	return clock
 }
 
@@ -106,7 +107,7 @@ func (c *chart) when(a *sequence.Arrow) line {
 	if d, known := a.Time.Since(c.start); known && d == 0 {
 		after = "0"
 	} else if known {
-		after = "+" + render.Duration(d, 0)
+		after = "+" + spell.Duration(d, 0)
 	}
 	if c.clock && a.Time.Known() {
 		clock = c.timeOfDay(a.Time)

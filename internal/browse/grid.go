@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	borrow "github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/table"
 )
@@ -304,7 +305,7 @@ func (g *grid) where(unit string) string {
 	if n == 0 {
 		return ""
 	}
-	return render.Count(int64(g.cursor+1)) + " of " + render.Plural(n, unit)
+	return spell.Count(int64(g.cursor+1)) + " of " + spell.Plural(n, unit)
 }
 
 // holds reports whether text, in any case, holds a needle in lower case. It overwrites text.

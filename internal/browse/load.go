@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -108,7 +109,7 @@ func (l *loading) draw(c canvas, name string) {
 		lines = append(lines, line{render.Accent.Of(pad(render.Bar(share, width), width)), render.Plain.Of(" " + l.job.percent())})
 	}
 	lines = append(lines,
-		line{render.Plain.Of(render.Plural(l.events.Load(), "event"))}, nil,
+		line{render.Plain.Of(spell.Plural(l.events.Load(), "event"))}, nil,
 		line{render.Faint.Of("Esc stops here and shows what has been read; q quits.")})
 	for i, text := range lines {
 		c.put(2, max(0, c.height/2-4)+i, text...)

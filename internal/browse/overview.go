@@ -41,7 +41,7 @@ type entry struct {
 
 func openOverview(s *scope, o *owner) view {
 	v, t := &overview{owner: o, scope: s}, o.app.trace
-	v.headline = []line{{render.Strong.Of(render.Plural(int64(everything(t.blocks).count()), "event")), render.Plain.Of(" in the trace")}, spanOf(t.Coverage, t.tick)}
+	v.headline = []line{{render.Strong.Of(spell.Plural(int64(everything(t.blocks).count()), "event")), render.Plain.Of(" in the trace")}, spanOf(t.Coverage, t.tick)}
 	o.start("analysing", func(j *job) error {
 		over := analyze.NewTimeline(0, timelineIntervals)
 		summary, err := analyze.Summarize(&scan{trace: t, job: j}, s.options(), over)
@@ -59,14 +59,14 @@ func openOverview(s *scope, o *owner) view {
 
 func digestOf(s *analyze.Summary, t *trace) digest {
 	o := s.Overview
-	of := " on " + render.Plural(int64(len(o.Nodes())), "node")
+	of := " on " + spell.Plural(int64(len(o.Nodes())), "node")
 	if s.Messages.Total > 0 {
-		of = " of " + render.Plural(s.Messages.Total, "message") + ", for " + render.Plural(int64(len(s.Messages.Groups())), "group")
+		of = " of " + spell.Plural(s.Messages.Total, "message") + ", for " + spell.Plural(int64(len(s.Messages.Groups())), "group")
 	} else if o.Clients > 0 {
-		of = " of " + render.Plural(o.Clients, "client") + of
+		of = " of " + spell.Plural(o.Clients, "client") + of
 	}
 	d := digest{ready: true, entries: entriesOf(s)}
-	d.headline = []line{{render.Strong.Of(render.Plural(o.Total, "event")), render.Plain.Of(of)}, spanOf(o.Coverage, t.tick)}
+	d.headline = []line{{render.Strong.Of(spell.Plural(o.Total, "event")), render.Plain.Of(of)}, spanOf(o.Coverage, t.tick)}
 	if total := s.Flows.Total(); total.Started > 0 {
 		d.headline = append(d.headline, verdictOf(total))
 	}
@@ -85,17 +85,17 @@ func (h heldRows) count() int    { return len(h) }
 func (h heldRows) row(i int) row { return row{values: h[i]} }
 
 func verdictOf(total *analyze.FlowStats) line {
-	l := line{render.Plain.Of(render.Plural(total.Started, "QoS 1/2 flow") + ": ")}
+	l := line{render.Plain.Of(spell.Plural(total.Started, "QoS 1/2 flow") + ": ")}
 	if share, known := total.Completeness(); known {
-		l = append(l, render.Plain.Of(render.Percent(share)+" complete"))
+		l = append(l, render.Plain.Of(spell.Percent(share)+" complete"))
 	} else {
 		l = append(l, render.Warn.Of("completeness unknown"))
 	}
 	if n := total.Failed(); n > 0 {
-		l = append(l, render.Plain.Of(", "), render.Bad.Of(render.Count(n)+" failed"))
+		l = append(l, render.Plain.Of(", "), render.Bad.Of(spell.Count(n)+" failed"))
 	}
 	if n := total.Undecided(); n > 0 {
-		l = append(l, render.Plain.Of("; "+render.Count(n)+" undecided"))
+		l = append(l, render.Plain.Of("; "+spell.Count(n)+" undecided"))
 	}
 	return l
 }
@@ -105,7 +105,7 @@ var severityTones = [...]render.Tone{analyze.SeverityInfo: render.Faint, analyze
 func entriesOf(s *analyze.Summary) []entry {
 	var entries []entry
 	for _, f := range s.Diagnosis.Findings {
-		about := render.Plural(f.Count, cmp.Or(f.Unit, "time"))
+		about := spell.Plural(f.Count, cmp.Or(f.Unit, "time"))
 		if f.Affected > 0 {
 			about += ", " + spell.Some(f.Clients, 1, f.Affected)
 		}

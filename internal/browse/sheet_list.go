@@ -7,6 +7,7 @@ import (
 
 	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/table"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -113,7 +114,7 @@ func (l *sheetList) row(i int) row {
 func (l *sheetList) status() (where, hints string) {
 	switch where = l.where(l.unit); {
 	case l.picked != nil && l.of > len(l.picked):
-		where = render.Count(int64(l.cursor+1)) + " of the first " + render.Count(maxSorted)
+		where = spell.Count(int64(l.cursor+1)) + " of the first " + spell.Count(maxSorted)
 	case l.problems:
 		where += " with problems"
 	}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/flow"
-	"github.com/msgtrace/msgtrace/internal/render"
 	"github.com/msgtrace/msgtrace/internal/sequence"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -108,7 +108,7 @@ func (s *story) explain(links []flow.Delivery, total int) {
 		note(d.Link == flow.Ambiguous, "Several messages fit a copy; this match is the likeliest.")
 	}
 	note(total == 0, "The trace shows no copy of it.")
-	note(total > len(links), "Not drawn: "+render.Plural(int64(total-len(links)), "more subscriber")+".")
+	note(total > len(links), "Not drawn: "+spell.Plural(int64(total-len(links)), "more subscriber")+".")
 }
 
 // watched is a placed scan of some clients. That is enough to pair their flows, and much quicker than one of all.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -44,9 +45,9 @@ func spanOf(c tracefmt.Coverage, tick time.Duration) line {
 		return line{render.Faint.Of("no times")}
 	}
 	tick = max(tick, time.Millisecond)
-	from, to := render.Time(c.First, tick), render.Time(c.Last, tick)
+	from, to := spell.Time(c.First, tick), spell.Time(c.Last, tick)
 	to = strings.TrimPrefix(to, from[:len(time.DateOnly)+1])
-	return line{render.Plain.Of(fmt.Sprintf("%s to %s UTC (%s)", from, to, render.Duration(time.Duration(c.Last-c.First), tick)))}
+	return line{render.Plain.Of(fmt.Sprintf("%s to %s UTC (%s)", from, to, spell.Duration(time.Duration(c.Last-c.First), tick)))}
 }
 
 // join makes as many bars as fit in some columns.
@@ -82,9 +83,9 @@ func (t *timeline) draw(c canvas, tall bool) int {
 	}
 	y, wide := 1, min(3, columns/len(t.bars))
 	for _, s := range []series{
-		{"events", render.Accent, 2 * rows, func(b *bar) int64 { return b.events }, render.Count},
-		{"p99", render.Warn, rows, func(b *bar) int64 { return int64(b.p99) }, func(n int64) string { return render.Duration(time.Duration(n), t.tick) }},
-		{"failed", render.Bad, rows, func(b *bar) int64 { return b.failed }, render.Count},
+		{"events", render.Accent, 2 * rows, func(b *bar) int64 { return b.events }, spell.Count},
+		{"p99", render.Warn, rows, func(b *bar) int64 { return int64(b.p99) }, func(n int64) string { return spell.Duration(time.Duration(n), t.tick) }},
+		{"failed", render.Bad, rows, func(b *bar) int64 { return b.failed }, spell.Count},
 	} {
 		y += t.drawSeries(c.band(y, s.rows), s, wide)
 	}
@@ -138,13 +139,13 @@ func (t *timeline) drawSeries(c canvas, s series, wide int) int {
 
 func (t *timeline) drawAxis(c canvas, wide int, each time.Duration) {
 	stamp := func(i int) string {
-		day, clock, _ := strings.Cut(render.Time(t.bars[i].start, t.width), " ")
+		day, clock, _ := strings.Cut(spell.Time(t.bars[i].start, t.width), " ")
 		if t.width >= time.Hour {
 			return day[len("2006-"):] + " " + clock[:len("15:04")]
 		}
 		return clock
 	}
-	c.put(labelWidth+len(t.bars)*wide+1, 0, render.Faint.Of("per "+render.Duration(each, 0)))
+	c.put(labelWidth+len(t.bars)*wide+1, 0, render.Faint.Of("per "+spell.Duration(each, 0)))
 	if t.cursor >= 0 {
 		x := labelWidth + t.cursor*wide
 		c.put(x-len(stamp(t.cursor))-1, 0, render.Strong.Of(stamp(t.cursor)+" ▲"))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/table"
 )
 
@@ -138,7 +139,7 @@ func (t *tree) status() (where, hints string) {
 	if tw := t.current(); tw != nil && tw.Leaf() {
 		where = elide(render.Value(table.KindText, table.Value{Text: tw.Name}, 0), 40)
 	} else if tw != nil {
-		where = render.Plural(int64(tw.Topics), "topic") + " below"
+		where = spell.Plural(int64(tw.Topics), "topic") + " below"
 	}
 	return where, "Enter events  →← fold  > sort  ] problem  f filter"
 }

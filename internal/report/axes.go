@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -42,7 +42,7 @@ func countAxis(title string, most, least float64) axis {
 
 func number(v float64) string {
 	if v >= 100 {
-		return render.Count(int64(math.Round(v)))
+		return spell.Count(int64(math.Round(v)))
 	}
 	return strconv.FormatFloat(v, 'g', 3, 64)
 }
@@ -70,7 +70,7 @@ func latencyAxis(title string, least, most, clock time.Duration) axis {
 	from, to := math.Log(float64(marks[0])), math.Log(float64(marks[len(marks)-1]))
 	a := axis{title: title, place: func(v float64) float64 { return max(0, (math.Log(v)-from)/(to-from)) }}
 	for _, mark := range marks {
-		a.ticks = append(a.ticks, tick{a.place(float64(mark)), render.Duration(mark, clock)})
+		a.ticks = append(a.ticks, tick{a.place(float64(mark)), spell.Duration(mark, clock)})
 	}
 	return a
 }

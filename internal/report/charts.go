@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/msgtrace/msgtrace/analyze"
-	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -43,7 +43,7 @@ func sharesChart(title string, keys []key, shares []share) *drawing {
 		for k, n := range s.counts {
 			if n > 0 {
 				part := float64(n) / float64(total)
-				c.rect("bar "+keys[k].Class, left, top, leastMark+part*room, pitch-8, keys[k].Text+": "+render.Count(n)+" ("+render.Percent(part)+")")
+				c.rect("bar "+keys[k].Class, left, top, leastMark+part*room, pitch-8, keys[k].Text+": "+spell.Count(n)+" ("+spell.Percent(part)+")")
 				left += leastMark + part*room
 			}
 		}
@@ -64,9 +64,9 @@ func distributionChart(h *analyze.Histogram, clock time.Duration, what, unit str
 	c := newChart(what, 250, x, countAxis(unit, float64(most), 1))
 	for i, b := range bars {
 		if b.Count > 0 {
-			tip := "from " + x.ticks[i].text + " to under " + x.ticks[i+1].text + ": " + render.Percent(float64(b.Count)/float64(h.Count()))
+			tip := "from " + x.ticks[i].text + " to under " + x.ticks[i+1].text + ": " + spell.Percent(float64(b.Count)/float64(h.Count()))
 			top := c.bar("bar series0", x.ticks[i].place, x.ticks[i+1].place, c.bottom, float64(b.Count), tip)
-			c.text("tick middle halo", c.across((float64(i)+0.5)*slot), top-5, render.Count(b.Count))
+			c.text("tick middle halo", c.across((float64(i)+0.5)*slot), top-5, spell.Count(b.Count))
 		}
 	}
 	return c.drawing
@@ -75,9 +75,9 @@ func distributionChart(h *analyze.Histogram, clock time.Duration, what, unit str
 // edge spells the end of a bar, which is round in seconds but not in minutes.
 func edge(d time.Duration) string {
 	if d < time.Minute {
-		return render.Duration(d, 0)
+		return spell.Duration(d, 0)
 	}
-	return render.Count(int64(d/time.Second)) + " s"
+	return spell.Count(int64(d/time.Second)) + " s"
 }
 
 // history is a timeline's intervals. A trace with no clock has none.
@@ -87,7 +87,7 @@ type history struct {
 }
 
 func (h history) pointNote() string {
-	return "A point for each interval of " + render.Duration(h.width, 0) + "."
+	return "A point for each interval of " + spell.Duration(h.width, 0) + "."
 }
 
 func (h history) chart(title string, height int, y axis) *chart {
@@ -103,14 +103,14 @@ func (h history) unfinishedChart() *drawing {
 	if most == 0 {
 		return nil
 	}
-	c := h.chart("Flows that did not complete, over time", 190, countAxis("Flows per "+render.Duration(h.width, 0), float64(most), 1))
+	c := h.chart("Flows that did not complete, over time", 190, countAxis("Flows per "+spell.Duration(h.width, 0), float64(most), 1))
 	c.Legend = flowKeys[1:]
 	slot := 1 / float64(len(h.intervals))
 	for i, iv := range h.intervals {
 		base := c.bottom
 		for k, n := range []int64{iv.Failed(), iv.Undecided()} {
 			if n > 0 {
-				tip := render.Time(iv.Start, h.width) + ": " + render.Count(n) + " " + c.Legend[k].Text
+				tip := spell.Time(iv.Start, h.width) + ": " + spell.Count(n) + " " + c.Legend[k].Text
 				base = c.bar("bar "+c.Legend[k].Class, float64(i)*slot, float64(i+1)*slot, base, float64(n), tip)
 			}
 		}
@@ -174,7 +174,7 @@ func (h history) byNode(sources []tracefmt.Source) []*nodeRates {
 		return &nodeRates{node: name(node), count: 1, events: make([]int64, len(h.intervals))}
 	})
 	if others := int64(len(nodes) - len(named)); others > 0 {
-		rates = append(rates, &nodeRates{node: "mean of " + render.Plural(others, "other node"), count: others, events: make([]int64, len(h.intervals))})
+		rates = append(rates, &nodeRates{node: "mean of " + spell.Plural(others, "other node"), count: others, events: make([]int64, len(h.intervals))})
 	}
 	for id := range sources {
 		if i := slices.Index(named, sources[id].Node); i >= 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/msgtrace/msgtrace/internal/render"
 	"github.com/msgtrace/msgtrace/internal/sequence"
+	"github.com/msgtrace/msgtrace/internal/spell"
 )
 
 // The layout of a sequence diagram.
@@ -40,7 +41,7 @@ func drawSequence(s *sequence.Diagram) *drawing {
 	y := float64(laneHead)
 	for i := range arrows {
 		if y += arrowPitch; cut > 0 && i == maxArrows/2 {
-			d.text("halo context middle", (drawingWidth+timeColumn)/2, y-4, "⋯ "+render.Plural(int64(cut), "more event")+" ⋯")
+			d.text("halo context middle", (drawingWidth+timeColumn)/2, y-4, "⋯ "+spell.Plural(int64(cut), "more event")+" ⋯")
 			y += arrowPitch
 		}
 		d.arrow(&arrows[i], y)
@@ -69,7 +70,7 @@ func (d diagram) lane(i int, bottom float64) {
 
 func (d diagram) arrow(a *sequence.Arrow, y float64) {
 	if since, ok := a.Time.Since(d.Start()); ok {
-		elapsed := render.Duration(since, d.Tick)
+		elapsed := spell.Duration(since, d.Tick)
 		if since == 0 && y == laneHead+arrowPitch {
 			elapsed = "start"
 		}

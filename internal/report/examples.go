@@ -7,8 +7,8 @@ import (
 
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/flow"
-	"github.com/msgtrace/msgtrace/internal/render"
 	"github.com/msgtrace/msgtrace/internal/sequence"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -103,16 +103,16 @@ func (r *Report) examples() section {
 func example(d *sequence.Diagram, outcome string, count int64, thing, owner string) block {
 	note := "The only such " + thing + " of " + name(owner) + "."
 	if count > 1 {
-		note = "One of " + render.Plural(count, "such "+thing) + " of " + name(owner) + "."
+		note = "One of " + spell.Plural(count, "such "+thing) + " of " + name(owner) + "."
 	}
 	if start := d.Start(); start.Known() {
-		note += " It starts at " + render.Time(start, d.Tick) + " UTC."
+		note += " It starts at " + spell.Time(start, d.Tick) + " UTC."
 	}
 	if len(d.Arrows) > 0 && d.Arrows[0].Evidence != "" {
 		note += " Evidence: " + name(d.Arrows[0].Evidence) + "."
 	}
 	if d.Omitted > 0 {
-		note += " It has " + render.Plural(int64(d.Omitted), "further event") + "."
+		note += " It has " + spell.Plural(int64(d.Omitted), "further event") + "."
 	}
 	return block{Title: strings.ToUpper(outcome[:1]) + outcome[1:] + ": " + prose(d.Title), Note: note, Drawing: drawSequence(d)}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/table"
 )
 
@@ -60,7 +61,7 @@ func andMore(n int64) string {
 	if n <= 0 {
 		return ""
 	}
-	return "and " + render.Count(n) + " more"
+	return "and " + spell.Count(n) + " more"
 }
 
 // only returns t with just the columns shown that keep accepts.

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/msgtrace/msgtrace/analyze"
-	"github.com/msgtrace/msgtrace/internal/render"
 	"github.com/msgtrace/msgtrace/internal/spell"
 )
 
@@ -21,10 +20,10 @@ func (r *Report) about() []string {
 			kinds = append(kinds, string(src.Kind))
 		}
 	}
-	line := render.Plural(int64(len(o.Nodes())), "node") + " (" + strings.Join(kinds, ", ") + ")"
+	line := spell.Plural(int64(len(o.Nodes())), "node") + " (" + strings.Join(kinds, ", ") + ")"
 	if clock := analyze.Resolution(o.Info); o.Timed {
 		span, _ := o.Last.Since(o.First)
-		line += ", " + render.Time(o.First, clock) + " to " + render.Time(o.Last, clock) + " UTC (" + render.Duration(span, clock) + ")"
+		line += ", " + spell.Time(o.First, clock) + " to " + spell.Time(o.Last, clock) + " UTC (" + spell.Duration(span, clock) + ")"
 	}
 	lines := []string{line}
 	if rec := o.Info.Recording; rec != nil {
@@ -37,9 +36,9 @@ func (r *Report) about() []string {
 }
 
 func (r *Report) figures() []figure {
-	events := figure{"Events", render.Count(r.Overview.Total), "plain", ""}
+	events := figure{"Events", spell.Count(r.Overview.Total), "plain", ""}
 	if r.Overview.Clients > 0 {
-		events.Note = "of " + render.Plural(r.Overview.Clients, "client")
+		events.Note = "of " + spell.Plural(r.Overview.Clients, "client")
 	}
 	figures := []figure{r.findingsFigure(), events}
 	if total := r.Flows.Total(); total.Started > 0 {
@@ -50,7 +49,7 @@ func (r *Report) figures() []figure {
 	}
 	for _, m := range first(r.measures(), 1) {
 		l := m.Latency()
-		figures = append(figures, figure{m.name + " p99", render.Duration(l.P99, m.clock), "plain", "median " + render.Duration(l.P50, m.clock)})
+		figures = append(figures, figure{m.name + " p99", spell.Duration(l.P99, m.clock), "plain", "median " + spell.Duration(l.P50, m.clock)})
 	}
 	return figures
 }
@@ -60,9 +59,9 @@ func (r *Report) findingsFigure() figure {
 	errs, faults := int64(d.Count(analyze.SeverityError)), int64(d.Count(analyze.SeverityWarning))
 	switch {
 	case errs > 0:
-		return figure{"Findings", render.Plural(errs, "error"), "bad", render.Plural(faults-errs, "warning")}
+		return figure{"Findings", spell.Plural(errs, "error"), "bad", spell.Plural(faults-errs, "warning")}
 	case faults > 0:
-		return figure{"Findings", render.Plural(faults, "warning"), "warn", "0 errors"}
+		return figure{"Findings", spell.Plural(faults, "warning"), "warn", "0 errors"}
 	case len(d.Skipped) > 0:
 		return figure{"Findings", "0 errors", "plain", "some checks could not run"}
 	}
@@ -72,13 +71,13 @@ func (r *Report) findingsFigure() figure {
 func flowFigures(total *analyze.FlowStats) []figure {
 	share, known := total.Completeness()
 	if !known {
-		return []figure{{"Completeness", "Unknown", "warn", "for " + render.Plural(total.Started, "flow")}}
+		return []figure{{"Completeness", "Unknown", "warn", "for " + spell.Plural(total.Started, "flow")}}
 	}
-	complete := figure{"Completeness", render.Percent(share), "plain", "of QoS 1 and 2 flows"}
+	complete := figure{"Completeness", spell.Percent(share), "plain", "of QoS 1 and 2 flows"}
 	if n := total.Undecided(); n > 0 {
-		complete.Note = "leaves out " + render.Count(n) + " undecided"
+		complete.Note = "leaves out " + spell.Count(n) + " undecided"
 	}
-	failed := figure{"Failed flows", render.Count(total.Failed()), "plain", "of " + render.Count(total.Started) + " started"}
+	failed := figure{"Failed flows", spell.Count(total.Failed()), "plain", "of " + spell.Count(total.Started) + " started"}
 	if total.Failed() > 0 {
 		failed.Class = "bad"
 	}
@@ -87,17 +86,17 @@ func flowFigures(total *analyze.FlowStats) []figure {
 
 func (r *Report) messageFigures() []figure {
 	groups := r.Messages.Groups()
-	figures := []figure{{"Messages", render.Count(r.Messages.Total), "plain", render.Plural(int64(len(groups)), "consumer group")}}
+	figures := []figure{{"Messages", spell.Count(r.Messages.Total), "plain", spell.Plural(int64(len(groups)), "consumer group")}}
 	if len(groups) == 0 {
 		return figures
 	}
 	open, unknown := r.Messages.Unfinished()
-	f := figure{"Unfinished", render.Count(open), "plain", "over all groups"}
+	f := figure{"Unfinished", spell.Count(open), "plain", "over all groups"}
 	if open > 0 {
 		f.Class = "warn"
 	}
 	if unknown > 0 {
-		f.Note = "and " + render.Count(unknown) + " unknown"
+		f.Note = "and " + spell.Count(unknown) + " unknown"
 	}
 	return append(figures, f)
 }
@@ -121,7 +120,7 @@ func (r *Report) findings() section {
 	case r.Overview.Total == 0:
 		s.Lead = "No event was selected, so there is nothing to judge."
 	case len(all) > maxFindings:
-		s.Lead = "The worst " + render.Count(maxFindings) + " of " + render.Count(int64(len(all))) + ". The command tracestat diagnose gives them all."
+		s.Lead = "The worst " + spell.Count(maxFindings) + " of " + spell.Count(int64(len(all))) + ". The command tracestat diagnose gives them all."
 	case r.Diagnosis.Count(analyze.SeverityWarning) == 0 && len(r.Diagnosis.Skipped) > 0:
 		s.Lead = "No errors or warnings, but some checks could not run on this trace. The last section names them."
 	case r.Diagnosis.Count(analyze.SeverityWarning) == 0:

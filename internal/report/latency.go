@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/msgtrace/msgtrace/analyze"
-	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/table"
 )
 
@@ -45,7 +45,7 @@ func (r *Report) latency(h history) section {
 		return s
 	}
 	if clock := measures[0].clock; clock > time.Millisecond {
-		s.Lead = "The coarsest clock ticks in steps of " + render.Duration(clock, 0) + ", so a latency may be off by that much."
+		s.Lead = "The coarsest clock ticks in steps of " + spell.Duration(clock, 0) + ", so a latency may be off by that much."
 	}
 	for _, m := range measures {
 		s.add(block{Title: m.name + " distribution", Drawing: distributionChart(m.Histogram, m.clock, m.span, m.unit)})

@@ -6,7 +6,6 @@ import (
 
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/flow"
-	"github.com/msgtrace/msgtrace/internal/render"
 	"github.com/msgtrace/msgtrace/internal/spell"
 )
 
@@ -52,7 +51,7 @@ func list(sentences []string, total int64) []string {
 func undecidedFlows(t *analyze.Tally) (sentences []string) {
 	add := func(n int64, what, why string) {
 		if n > 0 {
-			sentences = append(sentences, render.Plural(n, what+" flow")+": "+why+".")
+			sentences = append(sentences, spell.Plural(n, what+" flow")+": "+why+".")
 		}
 	}
 	add(t.Outcomes[flow.Unobserved], "unobserved", "the source cannot show the acknowledgement, which does not mean that it was lost")

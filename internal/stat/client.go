@@ -14,6 +14,7 @@ import (
 	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/internal/cli"
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/internal/text"
 )
 
@@ -91,17 +92,17 @@ func absent(id string, ids []string) error {
 }
 
 func showClient(s *render.Screen, c *analyze.Client, tick time.Duration) {
-	s.Heading(c.ID, render.Plain.Of("  "+render.Plural(c.Events, "event")+" on "+some(c.Nodes, 8)))
+	s.Heading(c.ID, render.Plain.Of("  "+spell.Plural(c.Events, "event")+" on "+some(c.Nodes, 8)))
 	if c.First.Known() {
-		s.Prose(label("time"), render.Plain.Of(render.Time(c.First, tick)+" to "+render.Time(c.Last, tick)+" UTC"))
+		s.Prose(label("time"), render.Plain.Of(spell.Time(c.First, tick)+" to "+spell.Time(c.Last, tick)+" UTC"))
 	}
 	volume := func(name string, v analyze.Volume) {
-		words := render.Plural(v.Messages, "message")
+		words := spell.Plural(v.Messages, "message")
 		if v.Sized > 0 {
-			words += ", " + render.Plural(v.Bytes, "byte")
+			words += ", " + spell.Plural(v.Bytes, "byte")
 		}
 		if v.Inflight > 0 {
-			words += ", at most " + render.Count(v.Inflight) + " in flight"
+			words += ", at most " + spell.Count(v.Inflight) + " in flight"
 		}
 		s.Prose(label(name), render.Plain.Of(words))
 	}
@@ -120,7 +121,7 @@ func showStory(s *render.Screen, story *analyze.Story, tick time.Duration) {
 	}
 	s.Line()
 	for _, e := range story.Episodes {
-		date, clock, timed := strings.Cut(render.Time(e.Time, max(tick, time.Millisecond)), " ")
+		date, clock, timed := strings.Cut(spell.Time(e.Time, max(tick, time.Millisecond)), " ")
 		if timed && date != day {
 			day = date
 			s.Line(render.Strong.Of(day))
@@ -132,6 +133,6 @@ func showStory(s *render.Screen, story *analyze.Story, tick time.Duration) {
 		s.Prose(lead, tone.Of(e.Text))
 	}
 	if story.Omitted > 0 {
-		s.Line(render.Warn.Of(render.Count(story.Omitted) + " more steps are left out; choose a time with --since and --until"))
+		s.Line(render.Warn.Of(spell.Count(story.Omitted) + " more steps are left out; choose a time with --since and --until"))
 	}
 }

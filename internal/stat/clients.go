@@ -11,6 +11,7 @@ import (
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/internal/cli"
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 )
 
 // shownClients is how many clients a screen lists unless --top says otherwise.
@@ -57,7 +58,7 @@ func (c *call) clients(by analyze.ClientOrder, limit int) error {
 	return c.give(answer{table: t, screen: func(s *render.Screen) {
 		s.Table(t)
 		if rest := int64(len(all) - len(rows)); rest > 0 {
-			s.Line(render.Faint.Of("and " + render.Count(rest) + " more (--top, --sort-by)"))
+			s.Line(render.Faint.Of("and " + spell.Count(rest) + " more (--top, --sort-by)"))
 		}
 	}})
 }

@@ -73,7 +73,7 @@ func (c *call) diagnose() error {
 			j.Table(d.SkippedTable())
 		},
 		screen: func(s *render.Screen) {
-			s.Heading("Findings", findingCounts(d), render.Plain.Of(" in "+render.Plural(overview.Total, "event")))
+			s.Heading("Findings", findingCounts(d), render.Plain.Of(" in "+spell.Plural(overview.Total, "event")))
 			for i := range d.Findings {
 				c.showFinding(s, &d.Findings[i], analyze.Resolution(overview.Info))
 			}
@@ -93,10 +93,10 @@ func findingCounts(d *analyze.Diagnosis) render.Span {
 	errs, faults := int64(d.Count(analyze.SeverityError)), int64(d.Count(analyze.SeverityWarning))
 	words, tone := "  no errors or warnings", render.Good
 	if faults > 0 {
-		words, tone = "  "+render.Plural(errs, "error")+", "+render.Plural(faults-errs, "warning"), severityTones[d.Findings[0].Severity]
+		words, tone = "  "+spell.Plural(errs, "error")+", "+spell.Plural(faults-errs, "warning"), severityTones[d.Findings[0].Severity]
 	}
 	if infos := int64(len(d.Findings)) - faults; infos > 0 {
-		words += ", " + render.Count(infos) + " info"
+		words += ", " + spell.Count(infos) + " info"
 	}
 	return tone.Of(words)
 }

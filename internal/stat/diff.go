@@ -12,6 +12,7 @@ import (
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/internal/cli"
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/table"
 )
 
@@ -55,11 +56,11 @@ func spellMeasure(m analyze.Measure, value float64, tick time.Duration) string {
 	case m == analyze.MeasureRate:
 		return spellRate(value) + "/s"
 	case m == analyze.MeasureShare:
-		return render.Percent(value)
+		return spell.Percent(value)
 	case m == analyze.MeasureTime:
-		return render.Duration(time.Duration(value), tick)
+		return spell.Duration(time.Duration(value), tick)
 	}
-	return render.Count(int64(value))
+	return spell.Count(int64(value))
 }
 
 func spellChange(c analyze.Change) string {

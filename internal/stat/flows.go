@@ -14,6 +14,7 @@ import (
 	"github.com/msgtrace/msgtrace/flow"
 	"github.com/msgtrace/msgtrace/internal/cli"
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/table"
 )
 
@@ -126,10 +127,10 @@ func showFlows(s *render.Screen, t table.Table, total *analyze.FlowStats) {
 	case total.Failed() == 0:
 		verdict = append(verdict, render.Good.Of("100% complete"))
 	default:
-		verdict = append(verdict, render.Plain.Of(render.Percent(share)+" complete, "), render.Bad.Of(render.Count(total.Failed())+" failed"))
+		verdict = append(verdict, render.Plain.Of(spell.Percent(share)+" complete, "), render.Bad.Of(spell.Count(total.Failed())+" failed"))
 	}
 	if n := total.Undecided(); n > 0 {
-		verdict = append(verdict, render.Plain.Of(fmt.Sprintf(" (leaves out %s whose end the trace does not show)", render.Count(n))))
+		verdict = append(verdict, render.Plain.Of(fmt.Sprintf(" (leaves out %s whose end the trace does not show)", spell.Count(n))))
 	}
 	s.Heading("MQTT flows", verdict...)
 	s.Table(t)
@@ -175,8 +176,8 @@ func showHistogram(s *render.Screen, h *analyze.Histogram, tick time.Duration, r
 	}
 	s.Heading("Latency of complete flows")
 	for _, bin := range bins {
-		label := "< " + render.Duration(bin.To, 0)
-		count := fmt.Sprintf("%*s ", len(render.Count(most))+2, render.Count(bin.Count))
+		label := "< " + spell.Duration(bin.To, 0)
+		count := fmt.Sprintf("%*s ", len(spell.Count(most))+2, spell.Count(bin.Count))
 		s.Line(render.Plain.Of(fmt.Sprintf("%9s%s", label, count)), render.Accent.Of(render.Bar(float64(bin.Count)/float64(most), min(40, s.Width-25))))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/internal/cli"
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -76,7 +77,7 @@ func showRecording(s *render.Screen, r *tracefmt.Recording) {
 		return
 	}
 	s.Heading("Recording "+r.Name, render.Plain.Of("  "+string(cmp.Or(r.State, "declared"))))
-	s.Line(label("window"), render.Plain.Of(render.Time(r.Start, 0)+" to "+render.Time(r.End, 0)+" UTC"))
+	s.Line(label("window"), render.Plain.Of(spell.Time(r.Start, 0)+" to "+spell.Time(r.End, 0)+" UTC"))
 	showList(s, "clients", r.Clients, "  ")
 	showList(s, "topics", r.Topics, "  ")
 	showList(s, "types", analyze.TypeNames(r.Types), ", ")

@@ -14,6 +14,7 @@ import (
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/internal/cli"
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/internal/text"
 	"github.com/msgtrace/msgtrace/table"
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -114,7 +115,7 @@ func showLife(s *render.Screen, life analyze.Life, tick time.Duration) {
 	case life.Kind == tracefmt.MessageHalf:
 		fact("kind", "transaction, "+life.Transaction.String())
 	case life.Delay > 0:
-		fact("kind", "delayed by "+render.Duration(life.Delay, 0))
+		fact("kind", "delayed by "+spell.Duration(life.Delay, 0))
 	case life.Kind != tracefmt.MessageNormal:
 		fact("kind", life.Kind.String())
 	}
@@ -130,7 +131,7 @@ func showLife(s *render.Screen, life analyze.Life, tick time.Duration) {
 		fact("broker", place)
 	}
 	if life.First.Known() {
-		fact("time", render.Time(life.First, tick)+" UTC")
+		fact("time", spell.Time(life.First, tick)+" UTC")
 	}
 	s.Line()
 	s.Table(timelineOf(life, tick, min(30, max(12, s.Width-95))))
@@ -173,14 +174,14 @@ func timelineOf(life analyze.Life, tick time.Duration, width int) table.Table {
 	}
 	timed := func(st row) bool { return st.Start.Known() }
 	t := table.Of("stages", slices.Values(life.Stages),
-		table.Text("time", func(st row) string { return render.Time(st.Start, tick)[len("2006-01-02 "):] }).When(timed),
+		table.Text("time", func(st row) string { return spell.Time(st.Start, tick)[len("2006-01-02 "):] }).When(timed),
 		table.Text("type", func(st row) string { return st.Type.String() }),
 		table.Text("group", func(st row) string { return st.Group }),
 		table.Text("client", func(st row) string { return st.Client }).Rare(),
 		table.Number("retry", func(st row) int64 { return int64(st.Retry) }).When(func(st row) bool { return st.Retry >= 0 }).Rare(),
 		table.Duration("cost_ns", func(st row) (time.Duration, bool) { return st.Cost, st.HasCost }),
 		table.Text("status", func(st row) string { return st.Status }),
-		table.Text(render.Duration(time.Duration(to-from), tick)+" in all", bar).When(timed),
+		table.Text(spell.Duration(time.Duration(to-from), tick)+" in all", bar).When(timed),
 		table.Text("note", func(st row) string { return st.Note }).Rare(),
 	)
 	t.Resolution = tick

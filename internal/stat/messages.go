@@ -13,6 +13,7 @@ import (
 	"github.com/msgtrace/msgtrace/flow"
 	"github.com/msgtrace/msgtrace/internal/cli"
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/table"
 )
 
@@ -115,7 +116,7 @@ func (c *call) messageStats() error {
 				s.Line(render.Plain.Of("no RocketMQ or JCQ messages"), render.Faint.Of(" (for MQTT, see tracestat flows)"))
 				return
 			}
-			s.Heading("Sends", render.Plain.Of("  "+render.Plural(messages.Total, "message")))
+			s.Heading("Sends", render.Plain.Of("  "+spell.Plural(messages.Total, "message")))
 			s.Table(messages.SendTable())
 			if len(messages.Transactional()) > 0 {
 				s.Heading("Transactions")
@@ -147,9 +148,9 @@ func (c *call) showGroups(s *render.Screen, messages *analyze.Messages, title st
 		s.Heading(title, render.Warn.Of("  no consumer is traced"))
 		return
 	case open > 0:
-		verdict = render.Warn.Of("  " + render.Count(open) + " unfinished")
+		verdict = render.Warn.Of("  " + spell.Count(open) + " unfinished")
 	case unknown > 0:
-		verdict = render.Warn.Of("  " + render.Count(unknown) + " unknown")
+		verdict = render.Warn.Of("  " + spell.Count(unknown) + " unknown")
 	}
 	s.Heading(title, verdict)
 	t := messages.GroupTable()
@@ -198,7 +199,7 @@ func showGroupLatencies(s *render.Screen, messages *analyze.Messages) {
 // showMessages is the summary's part on messages.
 func (c *call) showMessages(s *render.Screen, messages *analyze.Messages) {
 	if messages.Total > 0 {
-		c.showGroups(s, messages, render.Plural(messages.Total, "message"))
+		c.showGroups(s, messages, spell.Plural(messages.Total, "message"))
 		showGroupLatencies(s, messages)
 	}
 }

@@ -95,18 +95,18 @@ func showOverview(s *render.Screen, o *analyze.Overview) {
 		}
 	}
 	for t := range o.Seen.Types() {
-		types = append(types, t.String()+render.Glue+render.Count(o.Count(t)))
+		types = append(types, t.String()+render.Glue+spell.Count(o.Count(t)))
 	}
 	nodes := o.Nodes()
 	clients := ""
 	if o.Clients > 0 {
-		clients = " of " + render.Plural(o.Clients, "client")
+		clients = " of " + spell.Plural(o.Clients, "client")
 	}
-	s.Heading(render.Plural(o.Total, "event"), render.Plain.Of(fmt.Sprintf("%s on %s (%s)",
-		clients, render.Plural(int64(len(nodes)), "node"), strings.Join(kinds, ", "))))
+	s.Heading(spell.Plural(o.Total, "event"), render.Plain.Of(fmt.Sprintf("%s on %s (%s)",
+		clients, spell.Plural(int64(len(nodes)), "node"), strings.Join(kinds, ", "))))
 	if tick := analyze.Resolution(o.Info); o.Timed {
 		span, _ := o.Last.Since(o.First)
-		s.Prose(label("time"), render.Plain.Of(fmt.Sprintf("%s to %s UTC (%s)", render.Time(o.First, tick), render.Time(o.Last, tick), render.Duration(span, tick))))
+		s.Prose(label("time"), render.Plain.Of(fmt.Sprintf("%s to %s UTC (%s)", spell.Time(o.First, tick), spell.Time(o.Last, tick), spell.Duration(span, tick))))
 	}
 	s.Prose(label("nodes"), render.Plain.Of(some(nodes, 8)))
 	if len(types) > 0 {
@@ -129,7 +129,7 @@ func (c *call) showWorst(s *render.Screen, o *analyze.Overview) {
 	list := func(ranked []analyze.Ranked) render.Span {
 		names := make([]string, len(ranked))
 		for i, r := range first(ranked, shownWorst) {
-			names[i] = r.Name + render.Glue + "(" + render.Count(r.Failed) + ")"
+			names[i] = r.Name + render.Glue + "(" + spell.Count(r.Failed) + ")"
 		}
 		return render.Plain.Of(some(names, shownWorst))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/internal/cli"
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 )
 
 var timelineCommand = command{
@@ -45,7 +46,7 @@ func (c *call) timeline(timeline *analyze.Timeline) error {
 			s.Line(render.Faint.Of("no events with a time"))
 			return
 		}
-		s.Heading("Timeline", render.Plain.Of("  a row for each "+render.Duration(timeline.Width(), 0)+", in UTC; flows count where they began"))
+		s.Heading("Timeline", render.Plain.Of("  a row for each "+spell.Duration(timeline.Width(), 0)+", in UTC; flows count where they began"))
 		drawTimeline(s, intervals, timeline.Width(), t.Resolution)
 	}})
 }
@@ -67,17 +68,17 @@ func drawTimeline(s *render.Screen, intervals []*analyze.Interval, width, tick t
 		drawn := render.Bar(float64(max(n, 0))/float64(max(most, 1)), room)
 		return tone.Of(" " + drawn + strings.Repeat(" ", room-render.Width(drawn)))
 	}
-	stamp := len(render.Time(intervals[0].Start, width))
+	stamp := len(spell.Time(intervals[0].Start, width))
 	s.Line(render.Faint.Of(fmt.Sprintf("%-*s %10s %*s %9s %*s %9s %8s", stamp, "start", "events/s", room, "", "p99", room, "", "undecided", "failed")))
 	for i, iv := range intervals {
 		latency, rate := render.None, float64(iv.Events)/width.Seconds()
 		if p99[i] >= 0 {
-			latency = render.Duration(p99[i], tick)
+			latency = spell.Duration(p99[i], tick)
 		}
 		line := []render.Span{
-			render.Plain.Of(fmt.Sprintf("%s %10s", render.Time(iv.Start, width), spellRate(rate))), bar(render.Accent, iv.Events, busiest),
+			render.Plain.Of(fmt.Sprintf("%s %10s", spell.Time(iv.Start, width), spellRate(rate))), bar(render.Accent, iv.Events, busiest),
 			render.Plain.Of(fmt.Sprintf(" %9s", latency)), bar(render.Warn, int64(p99[i]), int64(slowest)),
-			render.Plain.Of(fmt.Sprintf(" %9s %8s", render.Count(iv.Undecided()), render.Count(iv.Failed()))),
+			render.Plain.Of(fmt.Sprintf(" %9s %8s", spell.Count(iv.Undecided()), spell.Count(iv.Failed()))),
 		}
 		if iv.Failed() > 0 {
 			line = append(line, render.Bad.Of(" "+render.Bar(float64(iv.Failed())/float64(worst), room)))
@@ -90,5 +91,5 @@ func spellRate(perSecond float64) string {
 	if perSecond < 10 {
 		return fmt.Sprintf("%.2g", perSecond)
 	}
-	return render.Count(int64(perSecond + 0.5))
+	return spell.Count(int64(perSecond + 0.5))
 }

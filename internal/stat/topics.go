@@ -10,6 +10,7 @@ import (
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/internal/cli"
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 )
 
 var topicsCommand = command{
@@ -54,7 +55,7 @@ func (c *call) topicList(topics *analyze.Topics, top int) error {
 	t := topics.Table(shown)
 	return c.give(answer{table: t, screen: func(s *render.Screen) {
 		if s.Table(t); len(shown) < len(rows) {
-			s.Line(render.Faint.Of("and " + render.Count(int64(len(rows)-len(shown))) + " more (--top, --tree)"))
+			s.Line(render.Faint.Of("and " + spell.Count(int64(len(rows)-len(shown))) + " more (--top, --tree)"))
 		}
 	}})
 }
@@ -75,14 +76,14 @@ func (c *call) topicTree(topics *analyze.Topics, depth, top int) error {
 			}
 			row := *b.Topic
 			if row.Name = indent + twig + cmp.Or(b.Level, "(empty)"); level == depth && !b.Leaf() {
-				row.Name += "/… (" + render.Plural(int64(b.Topics), "topic") + ")"
+				row.Name += "/… (" + spell.Plural(int64(b.Topics), "topic") + ")"
 			}
 			if paths, drawn = append(paths, b.Topic), append(drawn, &row); level < depth {
 				walk(b.Children(), level+1, indent+trunk)
 			}
 		}
 		if rest := branches[len(shown):]; len(rest) > 0 {
-			drawn = append(drawn, analyze.SumTopics(indent+"└─ "+render.Count(int64(len(rest)))+" more", rest))
+			drawn = append(drawn, analyze.SumTopics(indent+"└─ "+spell.Count(int64(len(rest)))+" more", rest))
 		}
 	}
 	walk(topics.Tree(), 1, "")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/msgtrace/msgtrace/internal/cli"
 	"github.com/msgtrace/msgtrace/internal/render"
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/table"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -100,10 +101,10 @@ func (v *verification) put(j *render.JSON, problems table.Table) {
 }
 
 func (v *verification) show(s *render.Screen) {
-	events := render.Plural(v.events, "event")
+	events := spell.Plural(v.events, "event")
 	if v.problems == 0 {
 		if v.gaps > 0 {
-			events += fmt.Sprintf(", and %s where events were missing before", render.Plural(v.gaps, "gap"))
+			events += fmt.Sprintf(", and %s where events were missing before", spell.Plural(v.gaps, "gap"))
 		}
 		s.Line(render.Good.Of("sound"), render.Plain.Of(": "+events))
 		return
@@ -112,10 +113,10 @@ func (v *verification) show(s *render.Screen) {
 		s.Line(render.Plain.Of(p.Error()))
 	}
 	if more := v.problems - int64(len(v.listed)); more > 0 {
-		s.Line(render.Faint.Of(render.Plural(more, "more problem")))
+		s.Line(render.Faint.Of(spell.Plural(more, "more problem")))
 	}
 	if events += " can be read"; v.lost > 0 {
-		events += ", and at least " + render.Count(v.lost) + " cannot"
+		events += ", and at least " + spell.Count(v.lost) + " cannot"
 	}
 	s.Line(render.Bad.Of("damaged"), render.Plain.Of(": "+events+". tracecat -o NEW.trace saves what is left."))
 }
