@@ -122,50 +122,29 @@ func (s *FlowStats) add(f *flow.Flow) {
 // Flows is an Observer that gathers completeness and latency.
 type Flows struct {
 	OnFlow
-	by     GroupBy
-	whole  [2][3]FlowStats // by direction and QoS, where by is empty
-	names  tracefmt.Dict
-	groups map[groupKey]*FlowStats
-	tick   time.Duration
-}
-
-type groupKey struct {
-	client, topic, node tracefmt.NameID
-	dir                 tracefmt.Direction
-	qos                 uint8
+	by      GroupBy
+	whole   [2][3]FlowStats // by direction and QoS, where by is empty
+	names   tracefmt.Dict
+	groups  map[groupKey]*FlowStats
+	waiting flowQueue
+	tick    time.Duration
 }
 
 // NewFlows returns an Observer with a row for each group, direction and QoS.
 func NewFlows(by GroupBy) *Flows {
 	s := &Flows{by: by, groups: map[groupKey]*FlowStats{}}
-	s.OnFlow = func(f *flow.Flow) { s.stats(f).add(f) }
+	s.OnFlow = s.queue
+	if by == 0 {
+		s.OnFlow = func(f *flow.Flow) { s.whole[f.Dir-1][f.QoS].add(f) }
+	}
 	return s
 }
 
-func (s *Flows) stats(f *flow.Flow) *FlowStats {
-	if s.by == 0 {
-		return &s.whole[f.Dir-1][f.QoS]
-	}
-	key := groupKey{dir: f.Dir, qos: f.QoS}
-	if s.by&ByClient != 0 {
-		key.client = s.names.Intern(f.Client)
-	}
-	if s.by&ByTopic != 0 {
-		key.topic = s.names.Intern(f.Topic)
-	}
-	if s.by&ByNode != 0 {
-		key.node = s.names.Intern(f.Node)
-	}
-	stats := s.groups[key]
-	if stats == nil {
-		stats = new(FlowStats)
-		s.groups[key] = stats
-	}
-	return stats
-}
-
 // End implements Observer.
-func (s *Flows) End(info tracefmt.Info) { s.tick = Resolution(info) }
+func (s *Flows) End(info tracefmt.Info) {
+	s.drain()
+	s.tick = Resolution(info)
+}
 
 // Rows yields the rows that have any flow: those with the most failures first
 // where they are grouped, and else by direction and QoS.
@@ -183,7 +162,7 @@ func (s *Flows) Rows() iter.Seq[FlowRow] {
 	}
 	var failing []FlowRow
 	for key, stats := range s.groups {
-		row := FlowRow{s.names.Get(key.client), s.names.Get(key.topic), s.names.Get(key.node), key.dir, key.qos, stats}
+		row := FlowRow{s.names.Get(key.client), s.names.Get(key.topic), s.names.Get(key.node), tracefmt.Direction(key.dir), uint8(key.qos), stats}
 		if stats.Failed() > 0 {
 			failing = append(failing, row)
 		} else {

@@ -20,9 +20,9 @@ type Column struct {
 
 // Of returns the column's value in a row of its table.
 func (c *Column) Of(row []table.Value) table.Value {
-	v := row[c.index]
+	v := &row[c.index]
 	if c.part == nil || v.Null {
-		return v
+		return *v
 	}
 	return table.Value{Int: int64(c.part(v.Latency))}
 }

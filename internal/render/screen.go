@@ -59,8 +59,10 @@ func (s *Screen) write(tone Tone, safe string) {
 	if s.color && tone != Plain {
 		safe = "\x1b[" + string(tone) + "m" + safe + "\x1b[0m"
 	}
-	_, err := s.w.WriteString(safe)
-	s.err, s.used = cmp.Or(s.err, err), true
+	if _, err := s.w.WriteString(safe); err != nil && s.err == nil {
+		s.err = err
+	}
+	s.used = true
 }
 
 // Line prints one line.
@@ -178,8 +180,11 @@ func (g *grid) text(i int, row []table.Value) string {
 
 func (g *grid) row(row []table.Value) {
 	for i := range g.columns {
-		c := &g.columns[i]
-		g.cell(i, ToneOf(c, c.Of(row)), g.text(i, row))
+		c, tone := &g.columns[i], Plain
+		if g.screen.color {
+			tone = ToneOf(c, c.Of(row))
+		}
+		g.cell(i, tone, g.text(i, row))
 	}
 }
 
