@@ -13,7 +13,7 @@ func connectionsOf(s *Shared) *Connections {
 	return Share(s, func() *Connections { return new(Connections) })
 }
 
-func clocksOf(s *Shared) *Clocks { return Share(s, func() *Clocks { return new(Clocks) }) }
+func clocksOf(s *Shared) *clockWatch { return Share(s, func() *clockWatch { return new(clockWatch) }) }
 
 // cases gathers a check's occurrences by client and cause, each with a detail of type T.
 type cases[T any] struct {
@@ -80,11 +80,11 @@ func (b *burst) add(t tracefmt.Time, n int, window time.Duration) {
 func statement(version Setting, v3, v5, rule string) string {
 	old, current := "MQTT 3.1.1 [MQTT-"+v3+"]", "MQTT 5 [MQTT-"+v5+"]"
 	switch {
-	case version == 5 && v5 == "", version != 5 && version != Unknown && v3 == "":
+	case version == 5 && v5 == "", version != 5 && version != UnknownSetting && v3 == "":
 		return ""
 	case version == 5 || v3 == "":
 		return current + ": " + rule
-	case version != Unknown || v5 == "":
+	case version != UnknownSetting || v5 == "":
 		return old + ": " + rule
 	}
 	return old + ", " + current + ": " + rule

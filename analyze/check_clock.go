@@ -15,7 +15,7 @@ import (
 // clockSkew finds clocks that disagree or run back. As they bend every figure, it
 // reports them whatever the filter selects.
 type clockSkew struct {
-	clocks  *Clocks
+	clocks  *clockWatch
 	serious time.Duration
 }
 
@@ -26,13 +26,13 @@ func newClockSkew(s *Shared) Check {
 		if next == nil || next.event == 0 || conn.Certainty != Stated {
 			return
 		}
-		closed, opened := Stamp{conn.End, conn.closed}, Stamp{next.Start, next.opened}
+		closed, opened := stamp{conn.End, conn.closed}, stamp{next.Start, next.opened}
 		switch {
 		case conn.Cause == tracefmt.CauseTakeover && conn.closed.Source == conn.opened.Source && conn.replacedBy != 0:
-			k.clocks.Order(opened, closed)
+			k.clocks.order(opened, closed)
 		case conn.Cause == tracefmt.CauseDisconnect && conn.closed.Source == conn.opened.Source:
 			// A goodbye can take longer on its way than the next CONNECT.
-			k.clocks.Order(Stamp{conn.End.Add(-goodbyeTime), conn.closed}, opened)
+			k.clocks.order(stamp{conn.End.Add(-goodbyeTime), conn.closed}, opened)
 		}
 	})
 	return k

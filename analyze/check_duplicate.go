@@ -56,7 +56,7 @@ func (k *duplicates) Report(r *Report) {
 			f.Severity = severeIf(c.Count >= manyRepeats, SeverityWarning)
 		}
 		if c.cause == doubledQoS2 {
-			f.Severity, f.Statement = SeverityError, statement(Unknown, "4.3.3-2", "4.3.3-10", "a QoS 2 message is not forwarded twice")
+			f.Severity, f.Statement = SeverityError, statement(UnknownSetting, "4.3.3-2", "4.3.3-10", "a QoS 2 message is not forwarded twice")
 		}
 		r.Add(f)
 	})

@@ -12,7 +12,7 @@ import (
 // are SeverityInfo.
 type traceGaps struct {
 	conns  *Connections
-	clocks *Clocks
+	clocks *clockWatch
 	cases  cases[struct{}]
 }
 

@@ -34,7 +34,7 @@ func (k *disorders) Report(r *Report) {
 		switch d.Disorder {
 		case flow.ByBroker:
 			f.Title, f.Text = "The broker reorders messages", f.Text+d.From.Client+" had published them in order."
-			f.Statement = statement(Unknown, "4.6.0-6", "4.6.0-5", "one publisher's messages on a topic are forwarded in order")
+			f.Statement = statement(UnknownSetting, "4.6.0-6", "4.6.0-5", "one publisher's messages on a topic are forwarded in order")
 			f.Advice = "Look for a broker setting or extension that gives up order."
 		case flow.ByResend:
 			f.Title, f.Text = "New messages overtake resends", f.Text+"After a reconnect the broker sent new messages before it repeated the old ones."

@@ -67,7 +67,7 @@ func (s *series) tooSlow() bool {
 
 type answered struct {
 	pace *consumerPace
-	sent Stamp
+	sent stamp
 	took time.Duration
 	slow bool
 }
@@ -134,7 +134,7 @@ func (k *slowConsumers) Flow(f *flow.Flow, selected bool) {
 		p.name, p.answering = strings.Clone(f.Client), true
 	}
 	if p.answering || p.wait.slow.Count > 0 {
-		k.answers = append(k.answers, answered{p, Stamp{f.Start, Place{f.Source, f.Pos}}, took, took >= k.slow})
+		k.answers = append(k.answers, answered{p, stamp{f.Start, Place{f.Source, f.Pos}}, took, took >= k.slow})
 	}
 }
 

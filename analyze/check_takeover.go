@@ -34,7 +34,7 @@ func (d device) describe(other device) string {
 	if d.host != other.host {
 		return d.host
 	}
-	return "one with " + d.ListSettings()
+	return "one with " + d.list()
 }
 
 func newTakeovers(s *Shared) Check {
@@ -65,7 +65,7 @@ func (k *takeovers) connection(conn, next *Connection) {
 // device leaves out the clean flag, which many clients set only when they first start.
 func (c *Connection) device() device {
 	d := device{c.host(), c.Settings}
-	d.Clean = Unknown
+	d.Clean = UnknownSetting
 	return d
 }
 

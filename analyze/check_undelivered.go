@@ -133,7 +133,7 @@ func (k *undelivered) Report(r *Report) {
 		f, miss := c.finding(KindUndelivered, d.Reason.String()), misses[d.Reason]
 		f.Severity, f.Certainty, f.Title, f.Advice = miss.severity, either(d.Stated, Stated, miss.certainty), miss.title, miss.advice
 		who, amount := cmp.Or(subscriberOf(d), "an unnamed subscriber"), spell.Plural(c.Count, "message")
-		f.Text = fmt.Sprintf("%s did not get %s%s: %s.", who, amount, c.onTopic(), Explain(d.Reason))
+		f.Text = fmt.Sprintf("%s did not get %s%s: %s.", who, amount, c.onTopic(), ExplainReason(d.Reason))
 		switch {
 		case d.Reason == flow.NoSubscriber && c.Count < leastUnheard:
 			return

@@ -127,38 +127,38 @@ func (c *Clients) End(info tracefmt.Info) {
 // ClientOrder names what Clients can be sorted by.
 type ClientOrder string
 
-// The orders. All but ByID put the greatest first.
+// The orders. All but OrderID put the greatest first.
 const (
-	ByEvents      ClientOrder = "events"
-	BySent        ClientOrder = "sent"
-	ByReceived    ClientOrder = "received"
-	ByBytes       ClientOrder = "bytes"
-	ByFailed      ClientOrder = "failed"
-	ByConnections ClientOrder = "connections"
-	ByInflight    ClientOrder = "inflight"
-	ByID          ClientOrder = "client"
+	OrderEvents      ClientOrder = "events"
+	OrderSent        ClientOrder = "sent"
+	OrderReceived    ClientOrder = "received"
+	OrderBytes       ClientOrder = "bytes"
+	OrderFailed      ClientOrder = "failed"
+	OrderConnections ClientOrder = "connections"
+	OrderInflight    ClientOrder = "inflight"
+	OrderID          ClientOrder = "client"
 )
 
 // ClientOrders lists the orders.
 func ClientOrders() []ClientOrder {
-	return []ClientOrder{ByEvents, BySent, ByReceived, ByBytes, ByFailed, ByConnections, ByInflight, ByID}
+	return []ClientOrder{OrderEvents, OrderSent, OrderReceived, OrderBytes, OrderFailed, OrderConnections, OrderInflight, OrderID}
 }
 
 func (c *Client) weight(by ClientOrder) int64 {
 	switch by {
-	case BySent:
+	case OrderSent:
 		return c.Sent.Messages
-	case ByReceived:
+	case OrderReceived:
 		return c.Received.Messages
-	case ByBytes:
+	case OrderBytes:
 		return c.Sent.Bytes + c.Received.Bytes
-	case ByFailed:
+	case OrderFailed:
 		return c.Failed
-	case ByConnections:
+	case OrderConnections:
 		return c.Connections + c.Refused
-	case ByInflight:
+	case OrderInflight:
 		return max(c.Sent.Inflight, c.Received.Inflight)
-	case ByID:
+	case OrderID:
 		return 0
 	}
 	return c.Events
@@ -177,23 +177,23 @@ func (c *Clients) Rows(by ClientOrder) []*Client {
 }
 
 // Table returns the table "clients", the loudest first.
-func (c *Clients) Table() table.Table { return ClientTable(c.Rows(ByEvents)) }
+func (c *Clients) Table() table.Table { return ClientTable(c.Rows(OrderEvents)) }
 
 // ClientTable returns the table "clients" with the given rows.
 func ClientTable(rows []*Client) table.Table {
 	type row = *Client
 	latest := func(c row) *Connection { return cmp.Or(c.Latest, &unknownConnection) }
 	setting := func(name string, get func(*Connection) Setting) table.Field[row] {
-		return table.Number(name, func(c row) int64 { return int64(get(latest(c))) }).When(func(c row) bool { return get(latest(c)) != Unknown }).Detail()
+		return table.Number(name, func(c row) int64 { return int64(get(latest(c))) }).When(func(c row) bool { return get(latest(c)) != UnknownSetting }).Detail()
 	}
 	return table.Of("clients", slices.Values(rows),
 		table.Text("client", func(c row) string { return c.ID }),
 		table.Count("events", func(c row) int64 { return c.Events }),
 		table.Count("sent", func(c row) int64 { return c.Sent.Messages }),
 		table.Count("received", func(c row) int64 { return c.Received.Messages }),
-		table.Count("bytes", func(c row) int64 { return c.weight(ByBytes) }).When(func(c row) bool { return c.Sent.Sized+c.Received.Sized > 0 }).Rare(),
+		table.Count("bytes", func(c row) int64 { return c.weight(OrderBytes) }).When(func(c row) bool { return c.Sent.Sized+c.Received.Sized > 0 }).Rare(),
 		table.Count("failed", func(c row) int64 { return c.Failed }).Rare(),
-		table.Count("inflight", func(c row) int64 { return c.weight(ByInflight) }).Rare(),
+		table.Count("inflight", func(c row) int64 { return c.weight(OrderInflight) }).Rare(),
 		table.Count("inflight_in", func(c row) int64 { return c.Sent.Inflight }).Detail(),
 		table.Count("inflight_out", func(c row) int64 { return c.Received.Inflight }).Detail(),
 		table.Count("connections", func(c row) int64 { return c.Connections }).Rare(),
@@ -204,7 +204,7 @@ func ClientTable(rows []*Client) table.Table {
 		table.Text("peer", func(c row) string { return latest(c).Peer }).Detail(),
 		table.Text("user", func(c row) string { return latest(c).User }).Detail(),
 		table.Text("version", func(c row) string { return versionName(latest(c).Version) }).Detail(),
-		table.Bool("clean", func(c row) bool { return latest(c).Clean == 1 }).When(func(c row) bool { return latest(c).Clean != Unknown }).Detail(),
+		table.Bool("clean", func(c row) bool { return latest(c).Clean == 1 }).When(func(c row) bool { return latest(c).Clean != UnknownSetting }).Detail(),
 		setting("keep_alive", func(c *Connection) Setting { return c.KeepAlive }),
 		setting("session_expiry", func(c *Connection) Setting { return c.Expiry }),
 		setting("receive_max", func(c *Connection) Setting { return c.ReceiveMax }),

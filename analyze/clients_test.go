@@ -25,7 +25,7 @@ func TestClientsAddUpToTheCapture(t *testing.T) {
 	}
 	var ids []string
 	var connections, refused, sent int64
-	for _, c := range clients.Rows(analyze.ByID) {
+	for _, c := range clients.Rows(analyze.OrderID) {
 		ids, connections, refused, sent = append(ids, c.ID), connections+c.Connections, refused+c.Refused, sent+c.Sent.Messages
 		if timedOut := c.Latest.Cause == tracefmt.CauseKeepAlive; timedOut != slices.Contains(truth.Facts.KeepAliveExpiry, c.ID) {
 			t.Errorf("%s: %s", c.ID, c.Latest.How())
@@ -132,7 +132,7 @@ func ExampleClients() {
 	if err := analyze.Run(sim.New(sim.Incident()), analyze.Options{}, clients); err != nil {
 		panic(err)
 	}
-	for _, c := range clients.Rows(analyze.ByFailed)[:3] {
+	for _, c := range clients.Rows(analyze.OrderFailed)[:3] {
 		fmt.Println(c.ID, c.Failed, c.Connections, c.Subscriptions)
 	}
 	// Output:

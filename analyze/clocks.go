@@ -7,9 +7,9 @@ import (
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-// Clocks is an Observer that watches how time passes in each source, and bounds
-// the offsets between their clocks. The zero value is ready to use.
-type Clocks struct {
+// clockWatch is an Observer that watches how time passes in each source, and bounds
+// the offsets between their clocks.
+type clockWatch struct {
 	paces  []pace // by source
 	events int64
 	delays map[[2]tracefmt.SourceID]*delay
@@ -42,15 +42,15 @@ const (
 	silentEvents = 100
 )
 
-// Stamp is an event's time and place.
-type Stamp struct {
+// stamp is an event's time and place.
+type stamp struct {
 	Time tracefmt.Time
 	Place
 }
 
-// Order tells that cause certainly happened before effect. Pairs from one source,
+// order tells that cause certainly happened before effect. Pairs from one source,
 // or without times, are ignored.
-func (c *Clocks) Order(cause, effect Stamp) {
+func (c *clockWatch) order(cause, effect stamp) {
 	d, ok := effect.Time.Since(cause.Time)
 	if !ok || cause.Source == effect.Source {
 		return
@@ -70,7 +70,7 @@ func (c *Clocks) Order(cause, effect Stamp) {
 }
 
 // Events implements Observer.
-func (c *Clocks) Events(v *View) {
+func (c *clockWatch) Events(v *View) {
 	if v.tracker == nil { // records, whose order means nothing
 		return
 	}
@@ -87,7 +87,7 @@ func (c *Clocks) Events(v *View) {
 }
 
 // jump looks at an event whose time is far from the last one of its source.
-func (c *Clocks) jump(v *View, row int, p *pace) {
+func (c *clockWatch) jump(v *View, row int, p *pace) {
 	now, src := v.Time[row], &v.Sources[v.Source[row]]
 	d, timed := now.Since(p.last)
 	switch {
@@ -114,7 +114,7 @@ func (p *pace) misses(d time.Duration, events int64) bool {
 }
 
 // Flow implements Observer.
-func (*Clocks) Flow(*flow.Flow, bool) {}
+func (*clockWatch) Flow(*flow.Flow, bool) {}
 
 // End implements Observer.
-func (*Clocks) End(tracefmt.Info) {}
+func (*clockWatch) End(tracefmt.Info) {}

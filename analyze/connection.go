@@ -13,11 +13,11 @@ import (
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-// Setting is a number or flag of a CONNECT or CONNACK, or Unknown.
+// Setting is a number or flag of a CONNECT or CONNACK, or UnknownSetting.
 type Setting int64
 
-// Unknown is the Setting that the trace does not show.
-const Unknown Setting = -1
+// UnknownSetting is the Setting that the trace does not show.
+const UnknownSetting Setting = -1
 
 // Settings are what a CONNECT asked for, as its CONNACK amended it.
 type Settings struct {
@@ -29,22 +29,22 @@ type Settings struct {
 	User       string
 }
 
-// ListSettings spells the settings that are known.
-func (s Settings) ListSettings() string {
+// list spells the settings that are known.
+func (s Settings) list() string {
 	var words []string
 	add := func(known bool, word string) {
 		if known {
 			words = append(words, word)
 		}
 	}
-	add(s.Version != Unknown, "MQTT "+versionName(s.Version))
+	add(s.Version != UnknownSetting, "MQTT "+versionName(s.Version))
 	add(s.Clean == 1, "clean start")
 	add(s.Clean == 0, "no clean start")
 	add(s.KeepAlive > 0, "keep-alive "+spell.Duration(seconds(s.KeepAlive), 0))
 	add(s.KeepAlive == 0, "no keep-alive")
 	add(s.Expiry == neverExpires, "session never expires")
 	add(s.Expiry >= 0 && s.Expiry != neverExpires, "session expiry "+spell.Duration(seconds(s.Expiry), 0))
-	add(s.ReceiveMax != Unknown, fmt.Sprint("receive maximum ", s.ReceiveMax))
+	add(s.ReceiveMax != UnknownSetting, fmt.Sprint("receive maximum ", s.ReceiveMax))
 	add(s.User != "", "user "+s.User)
 	return strings.Join(words, ", ")
 }
@@ -59,7 +59,7 @@ func versionName(v Setting) string {
 		return "3.1"
 	case 4:
 		return "3.1.1"
-	case Unknown:
+	case UnknownSetting:
 		return ""
 	}
 	return fmt.Sprint(v)

@@ -11,10 +11,10 @@ import (
 // that rest on no payload count against the clocks.
 const reversedRun = 8
 
-// crossings tells Clocks of the messages that are published on one node and
+// crossings tells a clockWatch of the messages that are published on one node and
 // delivered on another.
 type crossings struct {
-	clocks *Clocks
+	clocks *clockWatch
 	pairs  [][]crossing // by the PUBLISH's source, and the copy's
 }
 
@@ -55,7 +55,7 @@ func (c *crossings) add(d *flow.Delivery) {
 	if !p.seen || wait < p.least {
 		p.least, p.seen = wait, true
 	}
-	c.clocks.Order(Stamp{d.From.Time, placeOf(&d.From)}, Stamp{d.To.Time, placeOf(&d.To)})
+	c.clocks.order(stamp{d.From.Time, placeOf(&d.From)}, stamp{d.To.Time, placeOf(&d.To)})
 }
 
 // net returns a wait less what the offset between two clocks may have added.

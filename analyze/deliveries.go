@@ -302,5 +302,5 @@ var reasonWords = [flow.ReasonCount]string{
 	flow.Unknown:        "the trace cannot show whether it was sent",
 }
 
-// Explain says what a reason means, as a clause.
-func Explain(r flow.Reason) string { return reasonWords[r] }
+// ExplainReason says what a reason means, as a clause.
+func ExplainReason(r flow.Reason) string { return reasonWords[r] }

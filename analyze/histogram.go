@@ -64,7 +64,7 @@ func (h *Histogram) Merge(other *Histogram) {
 	h.negative += other.negative
 	h.max = max(h.max, other.max)
 	h.addSum(other.sumHigh, other.sumLow)
-	for d, n := range other.Buckets() {
+	for d, n := range other.eachBucket() {
 		h.addBucket(d, n)
 	}
 }
@@ -109,8 +109,8 @@ func (h *Histogram) Count() int64 { return h.count }
 // Negative returns how many negative durations were added.
 func (h *Histogram) Negative() int64 { return h.negative }
 
-// Buckets yields rising durations, each with how many lie less than 1% above it.
-func (h *Histogram) Buckets() iter.Seq2[time.Duration, int64] {
+// eachBucket yields rising durations, each with how many lie less than 1% above it.
+func (h *Histogram) eachBucket() iter.Seq2[time.Duration, int64] {
 	return func(yield func(time.Duration, int64) bool) {
 		all := func(buckets []bucket) bool {
 			return !slices.ContainsFunc(buckets, func(b bucket) bool { return b.count > 0 && !yield(b.least, b.count) })
@@ -138,7 +138,7 @@ func (h *Histogram) Latency() *table.Latency {
 		to       *time.Duration
 	}{{0, &l.Min}, {500, &l.P50}, {900, &l.P90}, {990, &l.P99}, {999, &l.P999}}
 	next, seen := 0, int64(0)
-	for d, n := range h.Buckets() {
+	for d, n := range h.eachBucket() {
 		for seen += n; next < len(targets); next++ {
 			rank := (targets[next].permille*h.count + 999) / 1000
 			if rank > seen {
@@ -164,7 +164,7 @@ func (h *Histogram) Bins(n int, tick time.Duration) []Bin {
 	for _, steps := range [][]time.Duration{{2, 5, 10}, {3, 10}, {10}, {100}, {10_000}} {
 		bins = bins[:0]
 		from, decade, step := time.Duration(0), max(tick, 1), -1
-		for d, count := range h.Buckets() {
+		for d, count := range h.eachBucket() {
 			for len(bins) == 0 || d >= bins[len(bins)-1].To && from > 0 {
 				to := decade
 				if step >= 0 {

@@ -45,7 +45,7 @@ type GroupStats struct {
 	Group    string
 	Topics   map[string]bool
 	Messages int64
-	Statuses [flow.MessageStatuses]int64 // these add up to Messages
+	Statuses [flow.MessageStatusCount]int64 // these add up to Messages
 	// InferredDead counts the dead letters that rest on a given retry limit.
 	InferredDead int64
 	// Retries counts the attempts that the broker numbered above zero.
@@ -56,7 +56,7 @@ type GroupStats struct {
 
 // Unfinished returns how many messages the group should have dealt with, and has not.
 func (g *GroupStats) Unfinished() (n int64) {
-	for status := range flow.MessageStatuses {
+	for status := range flow.MessageStatusCount {
 		if status.Unfinished() {
 			n += g.Statuses[status]
 		}
@@ -216,17 +216,17 @@ func (s *Messages) TransactionTable() table.Table {
 }
 
 // GroupTable returns the table "groups".
-func (s *Messages) GroupTable() table.Table { return s.TableOf(s.Groups()) }
+func (s *Messages) GroupTable() table.Table { return s.GroupTableOf(s.Groups()) }
 
-// TableOf is GroupTable for some of the groups, in any order.
-func (s *Messages) TableOf(groups []*GroupStats) table.Table {
+// GroupTableOf is GroupTable for some of the groups, in any order.
+func (s *Messages) GroupTableOf(groups []*GroupStats) table.Table {
 	type row = *GroupStats
 	fields := []table.Field[row]{
 		table.Text("group", func(g row) string { return g.Group }),
 		table.List("topics", func(g row) []string { return slices.Sorted(maps.Keys(g.Topics)) }).Detail(),
 		table.Count("messages", func(g row) int64 { return g.Messages }),
 	}
-	for status := range flow.MessageStatuses {
+	for status := range flow.MessageStatusCount {
 		fields = append(fields, table.Count(status.String(), func(g row) int64 { return g.Statuses[status] }).Rare())
 	}
 	fields = append(fields,
@@ -247,7 +247,7 @@ func (s *Messages) TableOf(groups []*GroupStats) table.Table {
 
 // Caveats returns what a reader has to know about the figures that are there.
 func (s *Messages) Caveats() []string {
-	var statuses [flow.MessageStatuses]int64
+	var statuses [flow.MessageStatusCount]int64
 	var unconfirmed, untraced, inferred, skewed int64
 	for _, p := range s.producers {
 		unconfirmed, untraced = unconfirmed+p.Unconfirmed, untraced+p.Untraced

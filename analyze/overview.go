@@ -101,8 +101,8 @@ func rank(counts map[string]int64) []Ranked {
 	return ranked
 }
 
-// Sources returns the table "sources", with what each one holds and can show.
-func (o *Overview) Sources() table.Table {
+// SourceTable returns the table "sources", with what each one holds and can show.
+func (o *Overview) SourceTable() table.Table {
 	type row struct {
 		*tracefmt.Source
 		events int64
@@ -124,7 +124,7 @@ func (o *Overview) Sources() table.Table {
 		table.Text("assumed_zone", func(r row) string { return r.Zone }).Rare(),
 		table.List("types", func(r row) []string { return TypeNames(r.Seen &^ r.Hidden) }).Detail(),
 		table.List("hidden_types", func(r row) []string { return TypeNames(r.Hidden) }).Detail(),
-		table.List("limits", func(r row) []string { return Limits(r.Source) }).Detail(),
+		table.List("limits", func(r row) []string { return SourceLimits(r.Source) }).Detail(),
 		table.List("files", func(r row) []string { return r.Files }).Detail(),
 	)
 }
@@ -145,8 +145,8 @@ func TypeNames(set tracefmt.TypeSet) []string {
 	return names
 }
 
-// Limits says in words what a source cannot show.
-func Limits(src *tracefmt.Source) []string {
+// SourceLimits says in words what a source cannot show.
+func SourceLimits(src *tracefmt.Source) []string {
 	var limits []string
 	add := func(holds bool, words string) {
 		if holds {

@@ -28,7 +28,7 @@ type session struct {
 }
 
 var unknownConnection = Connection{
-	Settings: Settings{Unknown, Unknown, Unknown, Unknown, Unknown, ""}, Present: Unknown,
+	Settings: Settings{UnknownSetting, UnknownSetting, UnknownSetting, UnknownSetting, UnknownSetting, ""}, Present: UnknownSetting,
 	Start: tracefmt.NoTime, End: tracefmt.NoTime, subscribed: tracefmt.NoTime,
 }
 
@@ -66,7 +66,7 @@ func (c *Connections) connection(id flow.SessionID) *Connection {
 
 func (c *Connections) turn(e *event, turn flow.Turn) {
 	id, p := turn.Session, &c.pulses[turn.Session]
-	switch s := c.sessions[id]; turn.Change {
+	switch s := c.sessions[id]; turn.Kind {
 	case flow.Accepted:
 		s = c.session(id)
 		if s.attempt == nil || e.Type == tracefmt.Opened || e.Type == tracefmt.Connack && otherPeer(s.attempt.Peer, e.peer()) {

@@ -142,7 +142,7 @@ func whyLost(old, conn *Connection) lossCause {
 	if conn.Clean == 1 {
 		return lostToClean
 	}
-	if old == nil || conn.Clean == Unknown {
+	if old == nil || conn.Clean == UnknownSetting {
 		return lostSomehow
 	}
 	away, timed := conn.Start.Since(old.End)

@@ -186,7 +186,7 @@ func (s *Story) connection(conn, _ *Connection) {
 		return
 	}
 	if conn.event != 0 {
-		words := []string{either(conn.Peer == "", "", "from "+conn.Peer), conn.ListSettings(), either(conn.Present == 1, "session resumed", "")}
+		words := []string{either(conn.Peer == "", "", "from "+conn.Peer), conn.list(), either(conn.Present == 1, "session resumed", "")}
 		if conn.fresh() && conn.Ending != TurnedAway {
 			words[2] = "new session"
 		}

@@ -157,17 +157,17 @@ type Step struct {
 type Turn struct {
 	Row     int // of the event that shows it
 	Session SessionID
-	Change  Change
+	Kind    TurnKind
 	// Open is how many flows the session had open just before.
 	Open int
 }
 
-// Change is what a Turn tells.
-type Change uint8
+// TurnKind is what a Turn tells.
+type TurnKind uint8
 
-// The changes.
+// The kinds of Turn.
 const (
-	Accepted Change = iota // the client's latest CONNECT, or else this event, opened a connection
-	Noticed                // traffic shows a connection whose beginning is not in the trace
-	Down                   // the connection is over
+	Accepted TurnKind = iota // the client's latest CONNECT, or else this event, opened a connection
+	Noticed                  // traffic shows a connection whose beginning is not in the trace
+	Down                     // the connection is over
 )

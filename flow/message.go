@@ -162,11 +162,11 @@ const (
 	MessageFiltered                            // the group takes other tags of the topic, but never this one
 	MessageUnconsumed                          // no attempt, though the group consumes the topic
 
-	// MessageStatuses is the number of statuses.
-	MessageStatuses
+	// MessageStatusCount is the number of statuses.
+	MessageStatusCount
 )
 
-var messageStatusNames = [MessageStatuses]string{
+var messageStatusNames = [MessageStatusCount]string{
 	"success", "dead_letter", "unobserved", "timed_out", "in_flight",
 	"retrying", "not_deliverable", "scheduled", "filtered", "unconsumed",
 }

@@ -132,7 +132,7 @@ func (t *Tracker) identify(b *tracefmt.Batch, marks []Mark) {
 // tracked. The result is valid until the next call of Track.
 func (t *Tracker) Turns() []Turn { return t.turns }
 
-func (t *Tracker) turn(id SessionID, s *session, change Change) {
+func (t *Tracker) turn(id SessionID, s *session, change TurnKind) {
 	t.turns = append(t.turns, Turn{int(t.event - t.first), id, change, int(s.depth[0] + s.depth[1])})
 }
 

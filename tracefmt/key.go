@@ -162,8 +162,8 @@ func (k Key) String() string {
 // Shape returns the form of the key's values.
 func (k Key) Shape() Shape { return keySpecs[k].shape }
 
-// Repeats reports whether one event can have the key several times.
-func (k Key) Repeats() bool { return keySpecs[k].many }
+// repeats reports whether one event can have the key several times.
+func (k Key) repeats() bool { return keySpecs[k].many }
 
 // Label names the value n of a ShapeEnum key.
 func (k Key) Label(n int64) string {

@@ -43,7 +43,7 @@ func (w *lineWriter) appendJSONAttrs(dst []byte, attrs Attrs) []byte {
 	)
 	for rest, ok := attrs.nextNamed(&a); ok; rest, ok = rest.nextNamed(&a) {
 		switch k := a.Key; {
-		case !k.Repeats():
+		case !k.repeats():
 			dst = w.appendJSONAttr(append(dst, w.keys[k]...), &a)
 		case !listed[k]:
 			listed[k] = true

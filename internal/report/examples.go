@@ -27,7 +27,7 @@ type life struct {
 	count  int64
 }
 
-const failedSend = flow.MessageStatuses
+const failedSend = flow.MessageStatusCount
 
 // groupsPerStatus leaves room among the examples for the other statuses.
 const groupsPerStatus = 2

@@ -16,7 +16,7 @@ func (r *Report) nodes(h history) section {
 	} else {
 		s.add(block{Note: h.pointNote() + " A node may cover only part of its first and last.", Drawing: h.ratesChart(r.Overview.Info.Sources)})
 	}
-	s.add(block{Grid: gridOf(r.Overview.Sources())})
+	s.add(block{Grid: gridOf(r.Overview.SourceTable())})
 	return s
 }
 
@@ -67,7 +67,7 @@ func (r *Report) sourceLimits() []string {
 	nodes := map[string][]string{}
 	for i := range r.Overview.Info.Sources {
 		src := &r.Overview.Info.Sources[i]
-		limits := analyze.Limits(src)
+		limits := analyze.SourceLimits(src)
 		if src.Hidden != 0 {
 			limits = append(limits, "hides "+strings.Join(analyze.TypeNames(src.Hidden), ", "))
 		}

@@ -35,7 +35,7 @@ func (r *Report) worst() section {
 	s := section{ID: "worst", Title: "Clients, topics and groups"}
 	s.add(r.worstClients())
 	s.add(r.worstTopics())
-	groups := r.Messages.TableOf(r.worstGroups())
+	groups := r.Messages.GroupTableOf(r.worstGroups())
 	b := block{Title: "Consumer groups with the most unfinished messages", Grid: gridOf(withoutLatency(groups))}
 	if open, _ := r.Messages.Unfinished(); open > 0 {
 		b.Command = r.stat("messages --list --status unfinished")
@@ -53,7 +53,7 @@ func (r *Report) worst() section {
 }
 
 func (r *Report) worstClients() block {
-	rows := r.clients.Rows(analyze.ByEvents)
+	rows := r.clients.Rows(analyze.OrderEvents)
 	slices.SortStableFunc(rows, func(a, b *analyze.Client) int { return cmp.Compare(b.Failed, a.Failed) })
 	b := block{Title: "Busiest clients", Grid: gridOf(analyze.ClientTable(first(rows, maxWorst))).of(len(rows)), Command: r.stat("clients")}
 	if len(rows) > 0 && rows[0].Failed > 0 {

@@ -18,12 +18,12 @@ const (
 // Its first Next reads all of src.
 func ByTime(src tracefmt.Stream) tracefmt.Stream {
 	return Sorted(src, func(s *Sorter) error {
-		return s.AddAll(src, func(e *tracefmt.Event) uint64 { return TimeKey(e.Time) })
+		return s.addAll(src, func(e *tracefmt.Event) uint64 { return TimeKey(e.Time) })
 	})
 }
 
-// AddAll adds the rest of src, each event under its key.
-func (s *Sorter) AddAll(src tracefmt.Stream, key func(*tracefmt.Event) uint64) error {
+// addAll adds the rest of src, each event under its key.
+func (s *Sorter) addAll(src tracefmt.Stream, key func(*tracefmt.Event) uint64) error {
 	for e, err := range tracefmt.Events(src) {
 		if err == nil {
 			err = s.Add(key(e), e)

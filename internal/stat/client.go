@@ -44,7 +44,7 @@ func (c *call) client() error {
 	if err := c.run(story, diagnosis); err != nil {
 		return err
 	}
-	rows := story.Rows(analyze.ByEvents)
+	rows := story.Rows(analyze.OrderEvents)
 	if len(rows) == 0 {
 		return absent(id, story.IDs())
 	}

@@ -26,7 +26,7 @@ var clientsCommand = command{
 		{Command: "tracestat clients incident.zip -o clients.csv", Purpose: "all of them, with settings and subscriptions"},
 	},
 	define: func(fs *pflag.FlagSet) func(*call) error {
-		by := analyze.ByEvents
+		by := analyze.OrderEvents
 		var names []string
 		for _, order := range analyze.ClientOrders() {
 			names = append(names, string(order))

@@ -134,7 +134,7 @@ func reasonTable(total *analyze.DeliveryStats) table.Table {
 	return table.Of("reasons", slices.Values(reasons),
 		table.Text("reason", flow.Reason.String),
 		table.Count("count", func(r flow.Reason) int64 { return total.Reasons[r] }),
-		table.Text("meaning", analyze.Explain),
+		table.Text("meaning", analyze.ExplainReason),
 	)
 }
 

@@ -44,7 +44,7 @@ func (c *call) info() error {
 			analyze.TypeNames(r.Types), r.State, r.Lost,
 		}
 	}
-	t := o.Sources()
+	t := o.SourceTable()
 	return c.give(answer{
 		table: t,
 		json: func(j *render.JSON) {
@@ -90,5 +90,5 @@ func showSource(s *render.Screen, src *tracefmt.Source) {
 	}
 	showList(s, "shows", analyze.TypeNames(src.Seen&^src.Hidden), ", ")
 	showList(s, "hidden", analyze.TypeNames(src.Hidden), ", ")
-	showList(s, "limits", analyze.Limits(src), "; ")
+	showList(s, "limits", analyze.SourceLimits(src), "; ")
 }

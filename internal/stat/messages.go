@@ -71,7 +71,7 @@ const statusChoices = "success, dead_letter, unobserved, timed_out, in_flight, r
 func parseStatuses(name string) ([]flow.MessageStatus, bool) {
 	if name == "unfinished" {
 		var statuses []flow.MessageStatus
-		for status := range flow.MessageStatuses {
+		for status := range flow.MessageStatusCount {
 			if status.Unfinished() {
 				statuses = append(statuses, status)
 			}
