@@ -42,6 +42,7 @@ func (b *Batch) Reset() {
 	clear(b.Group)
 	clear(b.Attrs)
 	clear(b.Payload)
+	clear(b.Data[:min(len(b.Data), 64<<10)]) // more is payloads, which are copied in long runs anyway
 	b.Resize(0)
 	b.Data = b.Data[:0]
 	b.Names.reset()

@@ -77,6 +77,8 @@ func (n *Names) reset() {
 		*n = Names{}
 	}
 	clear(n.prints)
+	clear(n.ends)
+	clear(n.data)
 	n.data, n.ends, n.prints, n.scope = n.data[:0], n.ends[:0], n.prints[:0], 0
 }
 

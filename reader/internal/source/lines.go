@@ -8,7 +8,7 @@ import (
 )
 
 // chunkBytes is how much text is parsed at a time: little enough to stay in cache.
-const chunkBytes = 256 << 10
+const chunkBytes = 512 << 10
 
 // With many sources, chunks shrink to share allChunksBytes, down to minChunkBytes.
 const (
