@@ -65,6 +65,9 @@ func (t *Tracker) connectionEvent(row int, h *tracefmt.Head, src *source, s *ses
 	if s.wanted > 0 && h.Type != tracefmt.Note && h.Type != tracefmt.Dropped {
 		step.Mark |= Wanted
 	}
+	if src.connectionsOnly() {
+		t.checkpoint(s)
+	}
 	switch h.Type {
 	case tracefmt.Connect:
 		if s.pending && !src.showsConnack() {
@@ -253,7 +256,7 @@ func (t *Tracker) touch(row int, h *tracefmt.Head, src *source, s *session, step
 		s.peer = peer
 	case online:
 		// Without a CONNECT to say otherwise, the client has moved to this node.
-		if !src.cluster.connects {
+		if !src.cluster.connects || t.sources[s.source].connectionsOnly() {
 			s.source = source
 		}
 	case offline:

@@ -34,6 +34,8 @@ type Tracker struct {
 	refusal   refusal
 	wanted    int // live flows with the Wanted mark
 
+	checkpoints map[ID]checkpoint // of open flows
+
 	batch *tracefmt.Batch
 	steps []Step
 	turns []Turn
@@ -64,6 +66,8 @@ type cluster struct {
 	anonymous bool // some PUBLISH had neither client nor packet id
 	gap       ID   // the latest Gap for all clients
 	gapEnd    tracefmt.Time
+	// lastPacket is the time of the latest traffic, and in the end where the last source of packets ends.
+	lastPacket tracefmt.Time
 }
 
 // NewTracker returns a Tracker that calls report, unless it is nil, once for
@@ -72,7 +76,7 @@ type cluster struct {
 func NewTracker(opts Options, report func(*Flow)) *Tracker {
 	t := &Tracker{
 		timeout: cmp.Or(opts.AckTimeout, DefaultAckTimeout), report: report,
-		clusters: map[string]*cluster{}, queues: map[key][]uint16{},
+		clusters: map[string]*cluster{}, queues: map[key][]uint16{}, checkpoints: map[ID]checkpoint{},
 	}
 	// A roomy index has short runs, and this one still fits the cache.
 	t.resize(1 << 13)
@@ -142,6 +146,7 @@ func (t *Tracker) apply(row int, h *tracefmt.Head, src *source, step *Step) {
 		t.connectionEvent(row, h, src, s, step)
 		return
 	}
+	src.cluster.lastPacket = t.now
 	if step.Session != 0 && (s.link != online || s.pending || s.source != t.batch.Source[row]) {
 		t.touch(row, h, src, s, step)
 	}
@@ -200,6 +205,9 @@ func (t *Tracker) Finish(info tracefmt.Info) {
 		src.seen, src.last = src.seen|seen.Seen, tracefmt.NoTime
 		if seen.Timed {
 			src.last = seen.Last
+		}
+		if !src.connectionsOnly() {
+			src.cluster.lastPacket = max(src.cluster.lastPacket, src.last)
 		}
 	}
 	for id := range t.sessions.all {

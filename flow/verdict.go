@@ -58,6 +58,9 @@ func (t *Tracker) drop(i slot, o *open, s *session) {
 // giveUp reports a flow that can no longer finish, unless the verdict depends on
 // whether the awaited type ever occurs.
 func (t *Tracker) giveUp(i slot, o *open) {
+	if t.overran(o) {
+		return // Finish will know whether the packets go on
+	}
 	src := &t.sources[o.source]
 	typ, dir := awaited(o.dir, o.qos, o.step)
 	if !o.is(refused|partial|blind) && !src.hidden.Has(typ, dir) && !src.shows(typ, dir) {
@@ -82,6 +85,10 @@ func (t *Tracker) inGap(o *open) bool {
 // Only Finish calls it for a flow whose session may live on.
 func (t *Tracker) verdict(o *open) (Outcome, time.Duration) {
 	src, s := &t.sources[o.source], &t.sessions.all[o.session]
+	if t.overran(o) {
+		before := t.checkpoints[o.id]
+		o.state, s = before.state, &before.session
+	}
 	hiddenCode := o.is(noCode) && (s.version == 5 || src.codes && src.traits&tracefmt.Wire == 0)
 	switch {
 	case o.is(refused):
@@ -106,6 +113,9 @@ func (t *Tracker) verdict(o *open) (Outcome, time.Duration) {
 }
 
 func (t *Tracker) emit(o *open, outcome Outcome, waited time.Duration) {
+	if len(t.checkpoints) > 0 {
+		delete(t.checkpoints, o.id)
+	}
 	if t.report == nil {
 		return
 	}
