@@ -16,8 +16,8 @@ const (
 	maxBuffer  = 128 << 10
 )
 
-// A page ends after the key that takes it past pageBytes, or within a key at
-// maxPageBytes, which is some hundred thousand records of one message.
+// A page ends after the key that takes it past pageBytes. One that would pass
+// maxPageBytes, which is some hundred thousand records of one message, is refused.
 const (
 	pageBytes    = 128 << 10
 	maxPageBytes = 64 << 20
@@ -79,11 +79,21 @@ type Page struct {
 func (c *Cursor) Fill(p *Page) bool {
 	p.data, p.Ends = p.data[:0], p.Ends[:0]
 	for n := 0; len(p.data) < pageBytes && c.peek(); p.Ends = append(p.Ends, n) {
-		for key := c.heap[0].key; c.peek() && c.heap[0].key == key && len(p.data) < maxPageBytes; n++ {
+		for key := c.heap[0].key; c.peek() && c.heap[0].key == key; n++ {
+			if len(p.data) >= maxPageBytes {
+				c.err = tooMany(c.take())
+				return false
+			}
 			p.data = append(p.data, c.take()...)
 		}
 	}
 	return len(p.Ends) > 0 && c.err == nil
+}
+
+func tooMany(event []byte) error {
+	var e tracefmt.Event
+	decode(event, &e)
+	return fmt.Errorf("the records of message %.80q are %w of %d MiB", e.Attrs.MessageID(), tracefmt.ErrLimit, maxPageBytes>>20)
 }
 
 // Events decodes the page. The result is valid until p is filled again.

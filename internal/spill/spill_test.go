@@ -3,6 +3,7 @@ package spill
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
@@ -119,5 +120,23 @@ func BenchmarkSort(b *testing.B) {
 		b.Fatal(err)
 	}
 	for c.Next(&e) {
+	}
+}
+
+func TestKeyTooLargeForAPage(t *testing.T) {
+	var s Sorter
+	defer s.Close()
+	e := tracefmt.Event{Attrs: tracefmt.Attrs{}.AddText(tracefmt.KeyMessageID, "m1"), Payload: make([]byte, maxPageBytes/4)}
+	for range 5 {
+		if err := s.Add(7, &e); err != nil {
+			t.Fatal(err)
+		}
+	}
+	c, err := s.Cursor()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if c.Fill(new(Page)) || !errors.Is(c.Err(), tracefmt.ErrLimit) || !strings.Contains(c.Err().Error(), `"m1"`) {
+		t.Errorf("a message was split, with error %v", c.Err())
 	}
 }
