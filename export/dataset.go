@@ -144,11 +144,7 @@ func (d *Dataset) part(folder string) (*part, error) {
 	if p := d.open[folder]; p != nil {
 		return p, nil
 	}
-	dir := filepath.Join(d.dir, folder)
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, err
-	}
-	file, err := outfile.Create(filepath.Join(dir, fmt.Sprintf("%s%s-%05d.parquet", partPrefix, d.run, d.parts)))
+	file, err := outfile.CreateIn(d.dir, filepath.Join(folder, fmt.Sprintf("%s%s-%05d.parquet", partPrefix, d.run, d.parts)))
 	if err != nil {
 		return nil, err
 	}

@@ -235,5 +235,8 @@ func (s *spooled) Write(p []byte) (n int, err error) {
 	}
 	n, err = s.file.Write(p)
 	s.pieces, s.size = append(s.pieces, io.NewSectionReader(s.file, s.size, int64(n))), s.size+int64(n)
+	if err != nil {
+		err = fmt.Errorf("no room for the bundle's parts (TMPDIR chooses the folder): %w", err)
+	}
 	return n, err
 }

@@ -18,14 +18,28 @@ type File struct {
 	file   *os.File
 	path   string // as the user named it
 	target string // where it goes; "" for a device or pipe, which is written directly
+	root   string // if set, Abort removes the empty folders below it
 }
 
 // unfinished holds the files that a signal has to clean up.
 var unfinished sync.Map
 
 // Create starts the file at path. An existing one is untouched until Commit.
-func Create(path string) (*File, error) {
-	f := &File{path: path, target: path}
+func Create(path string) (*File, error) { return create(&File{path: path, target: path}, "") }
+
+// CreateIn is Create for a file of the dataset in root. It makes the folders in
+// name, and hides the partial file from the dataset's readers.
+func CreateIn(root, name string) (*File, error) {
+	path := filepath.Join(root, name)
+	f := &File{path: path, target: path, root: filepath.Clean(root)}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return nil, f.wrap(err)
+	}
+	return create(f, ".")
+}
+
+func create(f *File, prefix string) (*File, error) {
+	path := f.path
 	old, err := os.Stat(path)
 	existed := err == nil
 	if existed && !old.Mode().IsRegular() {
@@ -42,9 +56,9 @@ func Create(path string) (*File, error) {
 			return nil, f.wrap(err)
 		}
 	}
-	// The dot hides it from readers of a dataset's folder, and the cut leaves room for the rest.
+	// The cut leaves room for the rest of the name.
 	dir, base := filepath.Split(f.target)
-	name := "." + strings.ToValidUTF8(base[:min(len(base), 200)], "") + "." + rand.Text()[:8] + ".partial"
+	name := prefix + strings.ToValidUTF8(base[:min(len(base), 200)], "") + "." + rand.Text()[:8] + ".partial"
 	if f.file, err = os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err != nil {
 		return nil, f.wrap(err)
 	}
@@ -78,7 +92,10 @@ func (f *File) Commit() error {
 func (f *File) Abort() {
 	_ = f.file.Close()
 	if _, ours := unfinished.LoadAndDelete(f); ours {
-		_ = os.Remove(f.file.Name())
+		// Remove fails for a committed file, and for a folder that holds anything.
+		for name := f.file.Name(); name != f.root && os.Remove(name) == nil && f.root != ""; {
+			name = filepath.Dir(name)
+		}
 	}
 }
 

@@ -41,3 +41,25 @@ func TestWholeOrNotAtAll(t *testing.T) {
 		}
 	}
 }
+
+func TestPartialNamesAndFolders(t *testing.T) {
+	root := t.TempDir()
+	plain, err := Create(filepath.Join(root, "x.trace"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	part, err := CreateIn(root, "a/b/part")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, pattern := range []string{"x.trace.*.partial", "a/b/.part.*.partial"} {
+		if found, _ := filepath.Glob(filepath.Join(root, pattern)); len(found) != 1 {
+			t.Errorf("%s matches %q", pattern, found)
+		}
+	}
+	plain.Abort()
+	part.Abort()
+	if left, err := os.ReadDir(root); err != nil || len(left) > 0 {
+		t.Errorf("left %v, %v", left, err)
+	}
+}
