@@ -163,7 +163,9 @@ func (o *Occurrences) PacketsOf(margin time.Duration, clients ...string) filter.
 	spec := filter.Spec{Whole: len(clients) > 0}
 	for _, client := range clients {
 		// A regular expression cannot hold an invalid byte, but matches it as U+FFFD.
-		spec.Include.Clients = append(spec.Include.Clients, regexp.QuoteMeta(string([]rune(client))))
+		// A command line cannot hold a NUL.
+		pattern := strings.ReplaceAll(regexp.QuoteMeta(string([]rune(client))), "\x00", `\x00`)
+		spec.Include.Clients = append(spec.Include.Clients, pattern)
 	}
 	if o.Count > 0 && o.First.Known() {
 		// Whole seconds are easier to read and to change.

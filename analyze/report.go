@@ -73,6 +73,7 @@ func (r *Report) HasMQTT() bool { return r.Seen()&(packets|tracefmt.SetOf(tracef
 
 func (r *Report) ranked() []Finding {
 	findings := make([]Finding, len(r.folds))
+	garbled := slices.IndexFunc(r.Info.Sources, func(s tracefmt.Source) bool { return s.Has(tracefmt.Garbled) })
 	for i, o := range r.folds {
 		f := o.worst
 		clients := slices.SortedFunc(maps.Keys(o.clients), func(a, b string) int {
@@ -85,6 +86,10 @@ func (r *Report) ranked() []Finding {
 			}
 		}
 		f.Count, f.First, f.Last = o.all.Count, o.all.First, o.all.Last
+		if garbled >= 0 && f.Kind != KindTraceGap {
+			f.Certainty = Suspected
+			f.Text += " A damaged file of " + r.Info.Sources[garbled].Node + " may have made this up: fetch it again."
+		}
 		findings[i] = f
 	}
 	slices.SortFunc(findings, compareFindings)

@@ -2,6 +2,7 @@ package reader
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -22,6 +23,7 @@ type file struct {
 	parts    []tracefmt.Stream
 	format   *source.Format
 	given    string // the node's name as the format gives it
+	here     string // the same by the full path, which also names the working folder
 	rotation rotation
 	span     span
 }
@@ -86,6 +88,7 @@ func (w *walker) add(it item, format *source.Format, head []byte, decode bool) {
 	f := &file{item: it, order: len(w.files), format: format, rotation: rotationOf(it.path)}
 	if format.Node != nil {
 		f.given = strings.Clone(format.Node(head, it.path))
+		f.here = strings.Clone(format.Node(head, cmp.Or(it.full, it.path)))
 	}
 	w.files = append(w.files, f)
 	w.found++
@@ -99,7 +102,7 @@ func isZstd(head []byte) bool {
 func decompressed(it item, k *codec) item {
 	it.content = k.decode(it.content, it.budget)
 	it.depth++
-	it.path = plainName(it.path)
+	it.path, it.full = plainName(it.path), plainName(it.full)
 	return it
 }
 

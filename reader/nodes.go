@@ -33,6 +33,7 @@ func (s *session) chains(files []*file) []chain {
 		format *source.Format
 		node   string
 	}
+	nameAfterWorkingFolder(files)
 	var chains []chain
 	for _, group := range groupBy(files, func(f *file) key { return key{f.format, f.nodeName()} }) {
 		if group[0].format != nil {
@@ -48,6 +49,19 @@ func (s *session) chains(files []*file) []chain {
 	}
 	slices.SortStableFunc(chains, func(a, b chain) int { return first(a) - first(b) })
 	return chains
+}
+
+// nameAfterWorkingFolder gives files the node that their full path would. Files
+// of several names there, as in "tracestat a.trace b.trace", stay several nodes.
+func nameAfterWorkingFolder(files []*file) {
+	local := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return f.here == f.given })
+	for _, group := range groupBy(local, func(f *file) *source.Format { return f.format }) {
+		if len(groupBy(group, func(f *file) string { return f.rotation.stem })) == 1 {
+			for _, f := range group {
+				f.given = f.here
+			}
+		}
+	}
 }
 
 // nodes divides files of one format and node name. They are one source if they

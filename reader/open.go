@@ -81,6 +81,7 @@ func (s *session) open(inputs []Input) ([]tracefmt.Stream, error) {
 	}
 	var streams []tracefmt.Stream
 	separate(w.files)
+	s.noteConversions(w.files)
 	for _, c := range chains {
 		parts := c.files[0].parts
 		if c.files[0].format != nil {

@@ -20,6 +20,7 @@ type item struct {
 	content
 	name   string // for messages: an entry follows its archive's name
 	path   string // with slashes, from the nearest archive's root
+	full   string // path from the system's root, for a file that is in no archive
 	node   string // as the user named it
 	depth  int
 	budget *budget
@@ -96,6 +97,10 @@ func (w *walker) input(in Input) error {
 func itemOf(in Input, c content) item {
 	it := item{content: c, name: in.name, path: filepath.ToSlash(in.name), node: in.node, budget: new(budget)}
 	it.budget.stored.Store(c.stored)
+	if in.fsys == nil && in.r == nil && !in.Live() {
+		full, _ := filepath.Abs(in.name)
+		it.full = filepath.ToSlash(full)
+	}
 	return it
 }
 
@@ -173,7 +178,7 @@ func (w *walker) entry(archive item, name string, c content) error {
 		}
 	}
 	it := archive
-	it.content, it.name, it.path = c, archive.name+"/"+name, name
+	it.content, it.name, it.path, it.full = c, archive.name+"/"+name, name, ""
 	it.depth++
 	return w.tolerate(it.name, w.visit(it))
 }

@@ -24,7 +24,7 @@ func (c *lineClock) parse(s string) (Time, error) {
 	}
 	fraction, zone := cutLineFraction(s[whole:])
 	if len(c.stamp) == 0 || string(c.stamp[:whole]) != s[:whole] || string(c.stamp[whole:]) != zone {
-		t, err := time.Parse(time.RFC3339, strings.Replace(s, " ", "T", 1))
+		t, err := time.Parse(lineLayout(zone), strings.Replace(s, " ", "T", 1))
 		if err != nil || t.Nanosecond() != int(fraction) {
 			return NoTime, errLineTime
 		}
@@ -35,6 +35,18 @@ func (c *lineClock) parse(s string) (Time, error) {
 		return NoTime, errLineRange
 	}
 	return Time(ns), nil
+}
+
+// lineLayout also allows the offsets that strftime, Java and SQL write: +0000 and +00.
+func lineLayout(zone string) string {
+	const local = "2006-01-02T15:04:05"
+	switch len(zone) {
+	case len("+00"):
+		return local + "Z07"
+	case len("+0000"):
+		return local + "Z0700"
+	}
+	return time.RFC3339
 }
 
 // cutLineFraction reads a point and its digits, if s begins with them.

@@ -32,6 +32,9 @@ const (
 	Unordered
 	// Wire means that the packets were captured, not logged by the broker.
 	Wire
+	// Garbled means that a file's compression or checksum failed, so that events
+	// from it may be wrong in ways that no parser can see.
+	Garbled
 )
 
 // Source is one node's evidence of one kind, on one clock: a chain of log
@@ -61,8 +64,11 @@ func (s *Source) Has(t Traits) bool { return s.Traits&t == t }
 
 // Locate describes p for a person, as in "node1/a.trace:17".
 func (s *Source) Locate(p Pos) string {
-	if p.File() >= len(s.Files) {
+	if p.File() >= len(s.Files) || p == 0 && s.Unit == Offset {
 		return s.Node
+	}
+	if s.Unit == Offset {
+		return s.Unit.locate(s.Files[p.File()], p.At()-1)
 	}
 	return s.Unit.locate(s.Files[p.File()], p.At())
 }
@@ -121,13 +127,14 @@ func PosOf(file int, at int64) Pos { return Pos(file)<<posBits | Pos(at)&(1<<pos
 // File returns an index into Source.Files.
 func (p Pos) File() int { return int(p >> posBits) }
 
-// At returns the line, frame or byte offset; see Source.Unit.
+// At returns the number of the line, frame or byte; see Source.Unit. All count
+// from 1, since the zero Pos is unknown, so a byte's number is its offset plus 1.
 func (p Pos) At() int64 { return int64(p & (1<<posBits - 1)) }
 
 // Unit is what a position counts. The numbers are part of the file format.
 type Unit uint8
 
-// The units. Lines and frames count from 1, and offsets from 0.
+// The units. In a Problem and in messages, lines and frames count from 1, and offsets from 0.
 const (
 	WholeFile Unit = iota
 	Line

@@ -129,6 +129,10 @@ func (s *Scanner) Malformed(e *tracefmt.Event) {
 	}
 	if strings.Contains(s.Current.Text, "’") {
 		why += "; an editor may have made its quotes curly"
+	} else if next, _ := s.Peek(); s.Current.Timed() && next != "" && next[0] != '{' {
+		if s.ahead.split(next, &s.next); !s.next.Timed() {
+			why += "; a terminal or PowerShell may have wrapped it"
+		}
 	}
 	s.Problem(s.File, e.Pos.At(), fmt.Errorf("%s %s", what, why))
 }

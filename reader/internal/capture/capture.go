@@ -86,5 +86,9 @@ func read(files iter.Seq[source.File], opts source.Options, out *source.Sink) er
 	}
 	r.drain(true)
 	r.report()
+	// The capture watched until its last frame, even if MQTT fell silent long before.
+	if end := r.latest.time; r.tally.packets > 0 && end.Known() {
+		out.Describe(func(s *tracefmt.Source) { s.First, s.Last, s.Timed = end, end, true })
+	}
 	return nil
 }

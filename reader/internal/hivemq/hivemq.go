@@ -24,15 +24,27 @@ var Format = source.Format{
 		Traits: tracefmt.Selective | tracefmt.SomeClients | tracefmt.SomeTopics,
 	},
 	Detect: grammar.Detect,
-	Node: func(_ []byte, file string) string {
-		if folder := path.Base(path.Dir(file)); strings.Trim(folder, "./") != "" && strings.Contains(path.Base(file), ".trace") {
-			return folder
-		}
-		return ""
-	},
+	Node:   node,
 	Read: func(files iter.Seq[source.File], opts source.Options, out *source.Sink) error {
 		return grammar.Read(files, opts, out, parse)
 	},
+}
+
+// node is the folder of a file that has HiveMQ's extension. A file that was
+// renamed, to be attached to a ticket say, needs a folder that is still a node's.
+func node(_ []byte, file string) string {
+	folder := path.Base(path.Dir(file))
+	if strings.Trim(folder, "./") != "" && strings.Contains(path.Base(file), ".trace") || isNodeID(folder) {
+		return folder
+	}
+	return ""
+}
+
+// isNodeID reports whether name is five letters or digits, cased as no word is.
+func isNodeID(name string) bool {
+	const alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	return len(name) == 5 && strings.Trim(name, alphabet) == "" && name[1:] != strings.ToLower(name[1:]) &&
+		(name != strings.ToUpper(name) || strings.ContainsAny(name, "0123456789"))
 }
 
 var grammar = brokerlog.Grammar{
@@ -44,7 +56,10 @@ var grammar = brokerlog.Grammar{
 	Starts: func(l *brokerlog.Line) bool { return l.Own },
 }
 
-var errNotRecord = errors.New("not a line of a HiveMQ trace recording")
+var (
+	errNotRecord = errors.New("not a line of a HiveMQ trace recording")
+	errSpans     = errors.New("a record spans lines, and the breaks were read as part of its text; if a terminal or PowerShell wrapped them, use the original file")
+)
 
 type parser struct {
 	*brokerlog.Scanner
@@ -163,6 +178,12 @@ func (p *parser) detail(text string) bool {
 	})
 	p.forgetFields()
 	tail, ok = p.fields(text)
+	if strings.Contains(text, "\n") {
+		for a := range e.Attrs.All() {
+			ok = ok && (a.Key != tracefmt.KeyOther || !strings.Contains(a.Name, "\n"))
+		}
+		p.Tell(errSpans)
+	}
 	if tail = strings.TrimSpace(tail); tail != "" {
 		e.Attrs = e.Attrs.AddText(tracefmt.KeyText, brokerlog.Scrub(tail))
 	}

@@ -22,6 +22,7 @@ const confirmed = `A title that somebody typed
 2024-03-05 09:14:02,125 - [c] - Received PUBLISH message (packet identifier: 4, topic: two
 lines, QoS: 1, retain: false, duplicate delivery: false, message expiry interval: 1)
 = c in PUBLISH packet_id=4 qos=1 topic="two\nlines" retain=false dup=false message_expiry=1
+= ! file0: a record spans lines, and the breaks were read as part of its text; if a terminal or PowerShell wrapped them, use the original file
 `
 
 // No real recording with these forms has been seen: they rest on assumption.

@@ -34,10 +34,10 @@ const detectLines = 20
 func detect(head []byte, _ string) bool {
 	left := detectLines
 	for line := range strings.Lines(view.String(head)) {
-		if line = strings.TrimSpace(line); line == "" {
+		if line = unquote(line); line == "" {
 			continue
 		}
-		if line[0] == '{' && tracefmt.IsJSON(line) || tracefmt.IsText(line) {
+		if isEvent(line) {
 			return true
 		}
 		if left--; left == 0 {
@@ -47,16 +47,38 @@ func detect(head []byte, _ string) bool {
 	return false
 }
 
+func isEvent(line string) bool {
+	return line[0] == '{' && tracefmt.IsJSON(line) || tracefmt.IsText(line)
+}
+
+// unquote undoes a paste into a mail or a ticket. A code fence becomes empty.
+func unquote(line string) string {
+	if line != "" && line[0] == '>' {
+		line = strings.TrimLeft(line, "> ")
+	}
+	if line = strings.TrimSpace(line); strings.HasPrefix(line, "```") || line == "{code}" {
+		return ""
+	}
+	return line
+}
+
+// isTitle reports whether a line above the first event is no remnant of one.
+func isTitle(line string) bool {
+	return line[0] != '{' && line[0]-'0' > 9 && !strings.ContainsAny(line, "=}") && !isEvent(line)
+}
+
 func parse(c *source.Chunk, opts source.Options) {
 	var (
 		parser tracefmt.LineParser
 		e      tracefmt.Event
 		nodes  []evidence // by SourceID, from 1
 	)
+	top := c.Line == 0
 	for line, ok := c.Next(); ok; line, ok = c.Next() {
-		if line = strings.TrimSpace(line); line == "" {
+		if line = unquote(line); line == "" || top && isTitle(line) {
 			continue
 		}
+		top = false
 		var cluster string
 		var err error
 		if line[0] == '{' {

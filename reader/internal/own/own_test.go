@@ -49,7 +49,7 @@ func TestReadsWhatWasWritten(t *testing.T) {
 		if diff := cmp.Diff(events, res.Events, cmpopts.IgnoreFields(tracefmt.Event{}, "Pos"), cmpopts.EquateEmpty()); diff != "" || !own.Format.Detect(data, "") {
 			t.Fatalf("not detected, or events differ:\n%s", diff)
 		}
-		if len(res.Problems) != 1 || res.Problems[0].At != 1 {
+		if len(res.Problems) != 0 {
 			t.Errorf("problems: %v", res.Problems)
 		}
 		for i, tick := range []time.Duration{time.Second, time.Microsecond, time.Millisecond} {

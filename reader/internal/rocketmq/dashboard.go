@@ -105,6 +105,9 @@ func (v *traceView) fill(e *tracefmt.Event) error {
 		return errors.New("no record type or message id")
 	}
 	ok := strings.EqualFold(v.Status, "success") || v.Status == "Sucess"
+	if stated := ok || strings.HasPrefix(strings.ToLower(v.Status), "fail"); !stated && (l.typ == tracefmt.Send || l.typ == tracefmt.Result) {
+		return errors.New("its status is neither success nor failed")
+	}
 	e.Type, e.Time, e.Topic, e.Group = l.typ, millis(v.TimeStamp), v.Topic, v.GroupName
 	e.Client, _, _ = strings.Cut(v.ClientHost, "@")
 	a := e.Attrs.AddText(tracefmt.KeyMessageID, v.MsgID)

@@ -150,7 +150,7 @@ func indexEnd(s string) int {
 func (p *parser) parse(l *layout) {
 	p.err = nil
 	e, f := &p.event, p.fields
-	*e = tracefmt.Event{Head: tracefmt.Head{Type: l.typ}, Pos: tracefmt.PosOf(p.file.Index, p.at), Client: p.host, Attrs: e.Attrs[:0]}
+	*e = tracefmt.Event{Head: tracefmt.Head{Type: l.typ}, Pos: p.pos(), Client: p.host, Attrs: e.Attrs[:0]}
 	if l.typ == tracefmt.Result {
 		p.subAfter(f)
 		p.emit(l)
@@ -172,6 +172,13 @@ func (p *parser) parse(l *layout) {
 	}
 	e.Attrs = addText(e.Attrs, tracefmt.KeyRegion, f[2])
 	p.emit(l)
+}
+
+func (p *parser) pos() tracefmt.Pos {
+	if p.out.Unit() == tracefmt.Offset {
+		return tracefmt.PosOf(p.file.Index, p.at+1)
+	}
+	return tracefmt.PosOf(p.file.Index, p.at)
 }
 
 func (p *parser) start(id string) {

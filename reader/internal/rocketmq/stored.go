@@ -130,7 +130,7 @@ func (p *parser) stored(m *stored) {
 		}
 	}
 	p.event = tracefmt.Event{
-		Time: millis(m.time), Head: tracefmt.Head{Type: tracefmt.Stored}, Pos: tracefmt.PosOf(p.file.Index, p.at),
+		Time: millis(m.time), Head: tracefmt.Head{Type: tracefmt.Stored}, Pos: p.pos(),
 		Client: m.bornHost, Peer: m.storeHost, Topic: withoutNamespace(topic), Group: withoutNamespace(group), Attrs: a,
 	}
 	p.out.Add(&p.event)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/msgtrace/msgtrace/internal/stamp"
+	"github.com/msgtrace/msgtrace/reader/internal/envelope"
 	"github.com/msgtrace/msgtrace/reader/internal/source"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -42,6 +43,7 @@ var (
 // table reads the answers to one query or several.
 type table struct {
 	opts     source.Options
+	opener   envelope.Opener
 	file     *source.File
 	answers  int    // begun in this file
 	id       string // of the present answer, or "" before its first row
@@ -55,7 +57,7 @@ func (t *table) parse(c *source.Chunk) {
 		c.Describe(func(s *tracefmt.Source) { s.Zone = t.opts.Zone.String() })
 	}
 	for line, ok := c.Next(); ok; line, ok = c.Next() {
-		line = strings.Join(strings.Fields(line), " ")
+		line = strings.Join(strings.Fields(t.opener.Open(line).Text), " ")
 		if strings.HasPrefix(line, "Pub ") || strings.HasPrefix(line, "Sub ") || strings.Contains(line, "ms success") || strings.Contains(line, "ms failed") {
 			if err := t.row(c, line); err != nil {
 				c.Unread(err)

@@ -1,6 +1,9 @@
 package source
 
 import (
+	"bytes"
+	"fmt"
+	"io"
 	"iter"
 	"strings"
 
@@ -19,6 +22,10 @@ const (
 // MaxLine is the longest line read, far above a line that spells out the largest
 // usual payload. A longer one is reported and skipped.
 const MaxLine = 64 << 20
+
+// maxStubs is how many blank or nearly blank lines may follow each other. They
+// compress to nothing, yet each takes as long as a record.
+const maxStubs = 2_000_000
 
 // Lines reads a line-based format in chunks, on all cores.
 type Lines struct {
@@ -83,9 +90,32 @@ func (l Lines) Read(files iter.Seq[File], out *Sink) error {
 		if f.Live {
 			c.r = &impatient{pipe: pipeOf(out.ctx, f.Reader)}
 		}
+		c.r = &stubGuard{r: c.r}
 		if err := c.run(); err != nil && out.ctx.Err() == nil {
 			out.Problem(&f, c.line+1, err)
 		}
 	}
 	return nil
+}
+
+var errStubs = fmt.Errorf("a run of nearly empty lines is %w of %d; the rest of the file was not read", tracefmt.ErrLimit, maxStubs)
+
+// stubGuard fails after maxStubs. To cost nothing, it judges each read by its start.
+type stubGuard struct {
+	r     io.Reader
+	stubs int
+}
+
+func (g *stubGuard) Read(p []byte) (int, error) {
+	const sampleBytes, stubBytes = 1 << 10, 16
+	if g.stubs > maxStubs {
+		return 0, errStubs
+	}
+	n, err := g.r.Read(p[:min(len(p), 2*chunkBytes)])
+	if sample := p[:min(n, sampleBytes)]; bytes.Count(sample, []byte{'\n'})*stubBytes < len(sample) {
+		g.stubs = 0
+	} else {
+		g.stubs += bytes.Count(p[:n], []byte{'\n'})
+	}
+	return n, err
 }

@@ -67,6 +67,9 @@ type Output struct {
 // result of Output.Node.
 func (o *Output) Add(e *tracefmt.Event) { o.parcel.Append(e) }
 
+// Unit returns what the format's positions count.
+func (o *Output) Unit() tracefmt.Unit { return o.unit }
+
 // Node returns the Source for the next event added, in a format whose records
 // name their own node.
 func (o *Output) Node(n Node) tracefmt.SourceID {
@@ -191,6 +194,7 @@ func (s *stream) start() {
 	ahead := max(1, 8*runtime.GOMAXPROCS(0)/max(1, s.job.Peers))
 	s.queue = make(chan *parcel, ahead)
 	sink := &Sink{Output{newParcel(), s.job.Source.Unit}, s.ctx, s.queue, max(1, s.job.Peers), s.job.Source.Has(tracefmt.Unordered)}
+	var garbled atomic.Bool
 	files := func(yield func(File) bool) {
 		last := &stoppable{}
 		for f := range s.job.Files {
@@ -198,7 +202,7 @@ func (s *stream) start() {
 				sink.Flush()
 				sink.parcel.afterGap = true
 			}
-			last = &stoppable{ctx: s.ctx, r: f.Reader}
+			last = &stoppable{ctx: s.ctx, r: f.Reader, garbled: &garbled}
 			f.Reader = last
 			if s.ctx.Err() != nil || !yield(f) {
 				return
@@ -208,6 +212,9 @@ func (s *stream) start() {
 	go func() {
 		defer close(s.queue)
 		s.err = s.job.Format.Read(files, s.job.Options, sink)
+		if garbled.Load() {
+			sink.Describe(func(src *tracefmt.Source) { src.Traits |= tracefmt.Garbled })
+		}
 		sink.Flush()
 	}()
 }
@@ -216,6 +223,8 @@ type stoppable struct {
 	ctx    context.Context
 	r      io.Reader
 	failed atomic.Bool
+	// garbled is set by damage other than a cut. It shows only some way after its place.
+	garbled *atomic.Bool
 }
 
 func (s *stoppable) Read(p []byte) (int, error) {
@@ -225,6 +234,9 @@ func (s *stoppable) Read(p []byte) (int, error) {
 	n, err := s.r.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
 		s.failed.Store(true)
+		if errors.Is(err, tracefmt.ErrCorrupt) {
+			s.garbled.Store(true)
+		}
 	}
 	return n, err
 }

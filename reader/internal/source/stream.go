@@ -135,6 +135,9 @@ func (s *stream) number(p *parcel) ([]tracefmt.SourceID, error) {
 func (s *stream) Info() tracefmt.Info {
 	sources := slices.Clone(s.sources)
 	for i, c := range s.coverage {
+		if c.Timed {
+			c.Union(sources[i].Coverage) // what the parser saw besides events
+		}
 		sources[i].Coverage = c
 	}
 	sources[0].Unread = s.unread
