@@ -160,3 +160,25 @@ func TestOutputInAnInputFolder(t *testing.T) {
 		t.Errorf("after a rotation: %s", stderr)
 	}
 }
+
+func TestCutNodeOfACluster(t *testing.T) {
+	line := func(clock, client, text string) string {
+		return "2024-03-05 " + clock + " - [" + client + "] - " + text + "\n"
+	}
+	const publish = "Received PUBLISH message (packet identifier: 9, topic: t, QoS: 1, retain: false, duplicate delivery: false)"
+	var packed bytes.Buffer
+	z := gzip.NewWriter(&packed)
+	_, err := io.WriteString(z, oneFlow+line("09:15:00,000", "stalls", publish)+line("09:16:00,000", "roams", publish))
+	must(t, err)
+	must(t, z.Flush()) // the cut: its PUBACK would have come next
+	t.Chdir(t.TempDir())
+	writeFile(t, "in/n1/a.trace.gz", packed.String())
+	writeFile(t, "in/n2/a.trace", line("09:17:00,000", "roams", "Received PINGREQ message")+line("09:20:00,000", "roams", "Sent PINGRESP message"))
+	list := wantWarning(t, cli.Damaged, "cut short", "tracestat", "flows", "--list", "--json", "in")
+	flows := decode[struct {
+		Flows []struct{ Client, Outcome string }
+	}](t, list).Flows
+	if got := fmt.Sprint(flows); got != "[{c complete} {stalls stalled} {roams unobserved}]" {
+		t.Errorf("got %s", got)
+	}
+}

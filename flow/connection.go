@@ -103,6 +103,10 @@ func (t *Tracker) connectionEvent(row int, h *tracefmt.Head, src *source, s *ses
 func (t *Tracker) brokerEvent(row int, h *tracefmt.Head, src *source, step *Step) {
 	switch h.Type {
 	case tracefmt.Gap:
+		if h.Has(tracefmt.Cut) {
+			t.cutOff(t.batch.Source[row])
+			return
+		}
 		until, _ := t.batch.AttrsAt(row).Num(tracefmt.KeyUntil)
 		src.cluster.gap, src.cluster.gapEnd = t.event, max(src.cluster.gapEnd, tracefmt.Time(until))
 	case tracefmt.Restart:
@@ -116,6 +120,17 @@ func (t *Tracker) brokerEvent(row int, h *tracefmt.Head, src *source, step *Step
 			}
 		}
 		src.online = src.online[:0]
+	}
+}
+
+// cutOff handles a source that is cut short: the answers that were due in it are
+// lost. Flows that had already stalled, and those of other nodes, keep their verdict.
+func (t *Tracker) cutOff(source tracefmt.SourceID) {
+	for i := slot(1); i <= t.used; i++ {
+		o := t.at(i)
+		if age, timed := t.now.Since(o.last); o.is(live) && t.sessions.all[o.session].source == source && (!timed || age < t.timeout) {
+			o.state |= blind
+		}
 	}
 }
 

@@ -37,7 +37,7 @@ const (
 	Denied                   // the broker refused the client's latest request, or a delivery (Dir is Out)
 	Expired                  // a session expired
 	Restart                  // the broker started or stopped, so its connections are gone
-	Gap                      // events are missing from Time to KeyUntil: Client's, or everyone's
+	Gap                      // events are missing from Time to KeyUntil: Client's, or everyone's; if Cut, the rest of its source
 )
 
 // RocketMQ and JCQ records. KeyMessageID ties those of one message together.

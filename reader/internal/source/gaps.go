@@ -6,6 +6,8 @@ import "github.com/msgtrace/msgtrace/tracefmt"
 // answer was in one is not called stalled.
 type gaps struct {
 	last    tracefmt.Time // of the latest event
+	source  tracefmt.SourceID
+	pos     tracefmt.Pos
 	started bool
 	due     bool
 	batch   tracefmt.Batch
@@ -19,6 +21,7 @@ func (g *gaps) before(p *parcel) *tracefmt.Batch {
 	}
 	due, from := g.due, g.last
 	g.due, g.started, g.last = false, true, p.Time[p.Len()-1]
+	g.source, g.pos = p.Source[p.Len()-1], p.Pos[p.Len()-1]
 	if !due || p.Sources[p.Source[0]].Has(tracefmt.Unordered) {
 		return nil
 	}
@@ -26,9 +29,18 @@ func (g *gaps) before(p *parcel) *tracefmt.Batch {
 	if p.Time[0].Known() {
 		e.Attrs = e.Attrs.AddNum(tracefmt.KeyUntil, int64(max(from, p.Time[0])))
 	}
+	return g.batchOf(&e, p.Sources)
+}
+
+// atEnd returns the Gap after the last event of a source that is cut short.
+func (g *gaps) atEnd(sources []tracefmt.Source) *tracefmt.Batch {
+	return g.batchOf(&tracefmt.Event{Time: g.last, Head: tracefmt.Head{Type: tracefmt.Gap, Flags: tracefmt.Cut}, Source: g.source, Pos: g.pos}, sources)
+}
+
+func (g *gaps) batchOf(e *tracefmt.Event, sources []tracefmt.Source) *tracefmt.Batch {
 	e.Attrs = e.Attrs.Add(tracefmt.Attr{Key: tracefmt.KeyText, Text: "a file is cut short or missing here"})
 	g.batch.Reset()
-	g.batch.Append(&e)
-	g.batch.Sources = p.Sources
+	g.batch.Append(e)
+	g.batch.Sources = sources
 	return &g.batch
 }

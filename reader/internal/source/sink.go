@@ -195,8 +195,8 @@ func (s *stream) start() {
 	s.queue = make(chan *parcel, ahead)
 	sink := &Sink{Output{newParcel(), s.job.Source.Unit}, s.ctx, s.queue, max(1, s.job.Peers), s.job.Source.Has(tracefmt.Unordered)}
 	var garbled atomic.Bool
+	last := &stoppable{}
 	files := func(yield func(File) bool) {
-		last := &stoppable{}
 		for f := range s.job.Files {
 			if f.AfterGap || last.failed.Load() {
 				sink.Flush()
@@ -212,6 +212,8 @@ func (s *stream) start() {
 	go func() {
 		defer close(s.queue)
 		s.err = s.job.Format.Read(files, s.job.Options, sink)
+		// Its clients may go on at other nodes of the cluster.
+		s.cut = last.failed.Load() && s.job.Peers > 1 && s.job.Format.Source.Cluster != ""
 		if garbled.Load() {
 			sink.Describe(func(src *tracefmt.Source) { src.Traits |= tracefmt.Garbled })
 		}

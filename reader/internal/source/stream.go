@@ -17,6 +17,7 @@ type stream struct {
 	job    Job
 	queue  chan *parcel
 	err    error // Read's result, valid once queue is closed
+	cut    bool  // and whether a Gap has to follow the last event
 
 	lent     *parcel
 	sources  []tracefmt.Source // copied on change, as batches share it
@@ -48,6 +49,10 @@ func (s *stream) Next() (*tracefmt.Batch, error) {
 			s.lent = nil
 			return nil, err
 		}
+		if s.lent == nil && s.cut && s.gaps.started {
+			s.cut = false
+			return s.observed(s.gaps.atEnd(s.sources)), nil
+		}
 		if s.lent == nil {
 			return nil, cmp.Or(s.err, io.EOF)
 		}
@@ -56,13 +61,17 @@ func (s *stream) Next() (*tracefmt.Batch, error) {
 		}
 		if gap := s.gaps.before(s.lent); gap != nil {
 			s.held = true
-			s.coverage[gap.Source[0]].Observe(gap.Time[0], gap.Head[0])
-			return gap, nil
+			return s.observed(gap), nil
 		}
 		if s.lent.Len() > 0 {
 			return &s.lent.Batch, nil
 		}
 	}
+}
+
+func (s *stream) observed(gap *tracefmt.Batch) *tracefmt.Batch {
+	s.coverage[gap.Source[0]].Observe(gap.Time[0], gap.Head[0])
+	return gap
 }
 
 func (s *stream) unpack(p *parcel) error {
