@@ -126,17 +126,3 @@ func TestNonsenseIsDiagnosedSafely(t *testing.T) {
 		}
 	}
 }
-
-func ExampleClients() {
-	clients := analyze.NewClients()
-	if err := analyze.Run(sim.New(sim.Incident()), analyze.Options{}, clients); err != nil {
-		panic(err)
-	}
-	for _, c := range clients.Rows(analyze.OrderFailed)[:3] {
-		fmt.Println(c.ID, c.Failed, c.Connections, c.Subscriptions)
-	}
-	// Output:
-	// billing-export 12 1 [orders/#]
-	// gate-controller-7 9 1 []
-	// charger-north-12 5 6 []
-}

@@ -74,7 +74,7 @@ func (c *clockWatch) Events(v *View) {
 	if v.tracker == nil { // records, whose order means nothing
 		return
 	}
-	c.paces = append(c.paces, make([]pace, max(0, len(v.Sources)-len(c.paces)))...)
+	c.paces = grown(c.paces, len(v.Sources))
 	paces, sources := c.paces, v.Source[:v.Len()]
 	for row, now := range v.Time {
 		p := &paces[sources[row]]

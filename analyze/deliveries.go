@@ -89,7 +89,7 @@ type SubscriberRow struct {
 // Deliveries is an Observer that gathers, for each subscriber, what it got, how
 // late, and why it did not get the rest.
 type Deliveries struct {
-	*copier
+	copier *copier
 	rows   subscribers[SubscriberRow]
 	nobody DeliveryStats
 	tick   time.Duration
@@ -106,7 +106,7 @@ func NewDeliveries(opts Options) *Deliveries {
 // checks link the messages anyway. They lack the subscribers' acknowledgements,
 // so of their latencies only Wait is whole. They are no Observer of the Run.
 func ShareDeliveries(shared *Shared) *Deliveries {
-	s, c := new(Deliveries), Copy{ending: ending{Done: tracefmt.NoTime}}
+	s, c := new(Deliveries), Copy{Done: tracefmt.NoTime}
 	s.copier = &copier{Links: linksOf(shared, func(d *flow.Delivery) {
 		c.Delivery = *d
 		s.add(&c)
@@ -174,6 +174,12 @@ func (s *subscribers[T]) create() *T {
 	return s.all[len(s.all)-1]
 }
 
+// Events implements Observer.
+func (s *Deliveries) Events(v *View) { s.copier.Events(v) }
+
+// Flow implements Observer.
+func (s *Deliveries) Flow(f *flow.Flow, selected bool) { s.copier.Flow(f, selected) }
+
 // End implements Observer.
 func (s *Deliveries) End(info tracefmt.Info) {
 	s.copier.End(info)
@@ -240,6 +246,9 @@ func (s *Deliveries) Table() table.Table {
 	t.Resolution = s.tick
 	return t
 }
+
+// Members returns the members of the shared subscriptions.
+func (s *Deliveries) Members() []flow.Member { return s.copier.Members() }
 
 // MemberTable returns the table "shared", with each member of a shared subscription.
 func (s *Deliveries) MemberTable() table.Table {

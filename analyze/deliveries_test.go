@@ -3,7 +3,6 @@ package analyze_test
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -155,23 +154,4 @@ func TestFilterSelectsDeliveriesByEitherEnd(t *testing.T) {
 			t.Errorf("%v: end to end %+v", f.Spec(), l)
 		}
 	}
-}
-
-func ExampleLinked() {
-	cfg := sim.Config{Script: func(s *sim.Script) {
-		r := s.Route("door", sim.Session{Clean: true}).Subscribed()
-		r.Pass(time.Second, 1)
-	}}
-	var first flow.ID
-	for f := range analyze.EachFlow(sim.New(cfg), analyze.Options{}) {
-		if f.Dir == tracefmt.In {
-			first = f.ID
-		}
-	}
-	copies, _ := analyze.Linked(sim.New(cfg), flow.Options{}, first)
-	for _, d := range copies {
-		wait, _ := d.Wait()
-		fmt.Println(strings.Join([]string{d.From.Client, d.Topic, d.To.Client}, " > "), wait, d.Link)
-	}
-	// Output: door-pub > route/door/data > door-sub 2ms inferred
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/msgtrace/msgtrace/flow"
 	"github.com/msgtrace/msgtrace/table"
 )
 
@@ -109,10 +108,10 @@ func (d *differ) addFigures(s *Summary) {
 		latency(name, &row.Latency)
 	}
 	for _, g := range s.Messages.Groups() {
-		name, done := "group "+g.Group, g.Statuses[flow.MessageSuccess]
+		name := "group " + g.Group
 		rate(name+" rate", g.Messages)
-		if decided := done + g.Statuses[flow.MessageDeadLetter] + g.Statuses[flow.MessageTimedOut]; decided > 0 {
-			d.put(name+" completeness", MeasureShare, true, float64(done)/float64(decided))
+		if share, ok := g.tally().Completeness(); ok {
+			d.put(name+" completeness", MeasureShare, true, share)
 		}
 		latency(name+" end to end", &g.NetEndToEnd)
 	}

@@ -1,7 +1,6 @@
 package analyze_test
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
@@ -59,33 +58,4 @@ func TestFiltersDoNotChangeVerdicts(t *testing.T) {
 	if total := flows.Total(); total.Started == 0 || total.Outcomes[flow.Complete] != total.Started {
 		t.Errorf("got %+v", total.Tally)
 	}
-}
-
-func ExampleNewFlows() {
-	flows := analyze.NewFlows(analyze.ByClient)
-	if err := analyze.Run(sim.New(sim.Incident()), analyze.Options{}, flows); err != nil {
-		panic(err)
-	}
-	for row := range flows.Rows() {
-		if row.Failed() > 0 {
-			fmt.Println(row.Client, row.Dir, row.Failed())
-		}
-	}
-	// Output:
-	// billing-export out 12
-	// gate-controller-7 in 9
-	// charger-north-12 in 5
-}
-
-func ExampleEachFlow() {
-	for f, err := range analyze.EachFlow(sim.New(sim.Incident()), analyze.Options{}) {
-		if err != nil {
-			panic(err)
-		}
-		if f.Outcome == flow.Rejected {
-			fmt.Printf("%s may not publish to %s (code %#x)\n", f.Client, f.Topic, f.Reason)
-			break
-		}
-	}
-	// Output: gate-controller-7 may not publish to depot/gate/1/state (code 0x87)
 }

@@ -1,50 +1,9 @@
 package analyze
 
 import (
-	"iter"
-
 	"github.com/msgtrace/msgtrace/flow"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
-
-// MessageObserver is an Observer that also looks at RocketMQ and JCQ messages.
-type MessageObserver interface {
-	Observer
-	// Message is called for each selected message, after the last Flow and before
-	// End. Its Groups are those that the filter selects.
-	Message(*flow.Message)
-}
-
-// OnMessage is a MessageObserver that looks at nothing else.
-type OnMessage func(*flow.Message)
-
-// Message implements MessageObserver.
-func (on OnMessage) Message(m *flow.Message) { on(m) }
-
-// Events implements Observer.
-func (OnMessage) Events(*View) {}
-
-// Flow implements Observer.
-func (OnMessage) Flow(*flow.Flow, bool) {}
-
-// End implements Observer.
-func (OnMessage) End(tracefmt.Info) {}
-
-func (OnMessage) flowsOnly() {}
-
-// EachMessage yields the selected messages of events, once it has read them all.
-// A Message is valid only until the next one.
-func EachMessage(events tracefmt.Stream, opts Options) iter.Seq2[*flow.Message, error] {
-	var selector *messageSelector
-	only := opts.Messages.Only
-	opts.Messages.Only = func(m *flow.Message) bool {
-		if selector == nil {
-			selector = newMessageSelector(opts.Filter, events.Info())
-		}
-		return selector.trim(m) && (only == nil || only(m))
-	}
-	return flow.Messages(events, opts.Messages)
-}
 
 // anyRecordOrder is an Observer whose Events can take records last, message by
 // message. That spares sorting them by time.

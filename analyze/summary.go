@@ -22,28 +22,36 @@ func Summarize(events tracefmt.Stream, opts Options, more ...Observer) (*Summary
 	return s, nil
 }
 
-// NewSummary is the first half of Summarize, for a caller that shares an analysis of the Diagnosis.
+// NewSummary returns an empty Summary for Read to fill. Summarize does both; in
+// between, a caller can take an analysis from the Diagnosis, as [ShareDeliveries] does.
 func NewSummary(opts Options) *Summary {
 	return &Summary{new(Overview), NewFlows(0), NewMessages(), NewDiagnosis(opts)}
 }
 
-// Read is the second half.
+// Read fills s from all of events, which any further observers also see. Call it once.
 func (s *Summary) Read(events tracefmt.Stream, more ...Observer) error {
 	return Run(events, s.Diagnosis.Shared.Options, append([]Observer{s.Overview, s.Flows, s.Messages, s.Diagnosis}, more...)...)
 }
 
-// overall returns all QoS 1 and 2 flows together with all groups' messages. Such
-// a message is complete on success, fails as a dead letter or by timing out, and
-// its latency runs from end to end, less any intended delay.
+// overall returns all QoS 1 and 2 flows together with all groups' messages, whose
+// latency runs from end to end, less any intended delay.
 func (s *Summary) overall() *FlowStats {
 	all := s.Flows.Total()
 	for _, g := range s.Messages.Groups() {
-		all.Outcomes[flow.Complete] += g.Statuses[flow.MessageSuccess]
-		all.Outcomes[flow.Rejected] += g.Statuses[flow.MessageDeadLetter]
-		all.Outcomes[flow.Stalled] += g.Statuses[flow.MessageTimedOut]
-		all.Outcomes[flow.Unobserved] += g.Statuses[flow.MessageUnobserved] + g.Statuses[flow.MessageUnconsumed]
-		all.Outcomes[flow.InFlight] += g.Statuses[flow.MessageInFlight] + g.Statuses[flow.MessageRetrying]
+		all.Merge(g.tally())
 		all.Latency.Merge(&g.NetEndToEnd)
 	}
 	return all
+}
+
+// tally counts the group's messages as flows: one is complete on success, and
+// fails as a dead letter or by timing out.
+func (g *GroupStats) tally() *Tally {
+	t := new(Tally)
+	t.Outcomes[flow.Complete] = g.Statuses[flow.MessageSuccess]
+	t.Outcomes[flow.Rejected] = g.Statuses[flow.MessageDeadLetter]
+	t.Outcomes[flow.Stalled] = g.Statuses[flow.MessageTimedOut]
+	t.Outcomes[flow.Unobserved] = g.Statuses[flow.MessageUnobserved] + g.Statuses[flow.MessageUnconsumed]
+	t.Outcomes[flow.InFlight] = g.Statuses[flow.MessageInFlight] + g.Statuses[flow.MessageRetrying]
+	return t
 }

@@ -47,9 +47,6 @@ func (iv *Interval) merge(other *Interval) {
 	iv.Latency.Merge(&other.Latency)
 }
 
-// grown returns s with at least n elements.
-func grown[T any](s []T, n int) []T { return append(s, make([]T, max(0, n-len(s)))...) }
-
 // Timeline is an Observer that gathers rates, latency and outcomes over time.
 type Timeline struct {
 	width       time.Duration

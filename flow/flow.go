@@ -1,19 +1,3 @@
-// Package flow holds all pairing logic: which MQTT flow or which message an
-// event belongs to, and how each ended.
-//
-// A flow is one PUBLISH and its acknowledgements on one hop. It is keyed by
-// session, direction and packet id, so it survives reconnects, also to another
-// node of the cluster. Feed a [Tracker] every batch of a merged stream, and it
-// calls back once for each [Flow] with its [Outcome]:
-//
-//	tracker := flow.NewTracker(flow.Options{}, func(f *flow.Flow) { ... })
-//	for batch, err := range tracefmt.Batches(events) {
-//		...
-//		tracker.Track(batch, nil)
-//	}
-//	tracker.Finish(events.Info())
-//
-// Package analyze wraps this loop and adds filters.
 package flow
 
 import (

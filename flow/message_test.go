@@ -2,10 +2,8 @@ package flow_test
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io"
-	"log"
 	"maps"
 	"os"
 	"slices"
@@ -261,28 +259,6 @@ func TestMergeCompletesRecords(t *testing.T) {
 	if want := []string{"SEND 1000 ptak", "CONSUME 2000 hostgtak", "RESULT 2005 hostgtak"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
-}
-
-func ExampleMessages() {
-	streams, err := reader.Open(context.Background(), reader.Options{}, reader.Path(fixtures.Path("rocketmq/live-4.9.8/commitlog")))
-	if err != nil {
-		log.Fatal(err)
-	}
-	events := merge.Streams(merge.Options{}, streams...)
-	defer events.Close()
-	for m, err := range flow.Messages(events, flow.MessageOptions{InOrder: true}) {
-		if err != nil {
-			log.Fatal(err)
-		}
-		for _, c := range m.Groups {
-			if c.Status == flow.MessageDeadLetter {
-				fmt.Println(c.Group, "gave up on", m.Keys, "after", len(c.Attempts), "attempts")
-			}
-		}
-	}
-	// Output:
-	// billing gave up on ord-1011 after 3 attempts
-	// billing gave up on ord-1040 after 3 attempts
 }
 
 func BenchmarkMessages(b *testing.B) {

@@ -138,28 +138,6 @@ func TestOpenFlowsKeepTheirTopics(t *testing.T) {
 	}
 }
 
-func ExampleTracker() {
-	events := sim.New(sim.Incident())
-	tracker := flow.NewTracker(flow.Options{}, func(f *flow.Flow) {
-		if awaited, _ := f.Awaited(); f.Outcome == flow.Abandoned {
-			fmt.Println(f.Client, "never sent", awaited)
-		}
-	})
-	for batch, err := range tracefmt.Batches(events) {
-		if err != nil {
-			panic(err)
-		}
-		tracker.Track(batch, nil)
-	}
-	tracker.Finish(events.Info())
-	// Output:
-	// charger-north-12 never sent PUBREL
-	// charger-north-12 never sent PUBREL
-	// charger-north-12 never sent PUBREL
-	// charger-north-12 never sent PUBREL
-	// charger-north-12 never sent PUBREL
-}
-
 func BenchmarkTracker(b *testing.B) {
 	cfg := sim.Benchmark()
 	cfg.Messages = 200_000

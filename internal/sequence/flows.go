@@ -19,14 +19,6 @@ const (
 	maxContext = 6
 )
 
-// OfFlows reads all of events and returns one diagram of the given flows. For
-// several diagrams from one pass, use a Recorder.
-func OfFlows(events tracefmt.Stream, opts flow.Options, ids ...flow.ID) (Diagram, error) {
-	r := NewRecorder(ids...)
-	err := analyze.Run(events, analyze.Options{Flow: opts}, r)
-	return r.Diagram(ids...), err
-}
-
 // Recorder is an [analyze.Observer] that keeps the packets of some flows. An id
 // counts events, so it must come from a Run that was shown the same ones.
 type Recorder struct {

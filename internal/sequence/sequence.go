@@ -1,7 +1,7 @@
 // Package sequence is the model of a sequence diagram, which the browser draws
 // as text and the report as SVG: lanes, and timed arrows between them.
 //
-// [OfFlows] and [Recorder] make diagrams of MQTT flows, and [OfLife] of a RocketMQ
+// A [Recorder] makes diagrams of MQTT flows, and [OfLife] of a RocketMQ
 // or JCQ message. Their strings come from a trace: whoever draws them makes them safe.
 package sequence
 

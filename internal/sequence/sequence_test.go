@@ -19,6 +19,12 @@ func packet(at tracefmt.Time, client string, dir tracefmt.Direction, t tracefmt.
 	return tracefmt.Event{Time: at, Client: client, Topic: "a/b", Head: tracefmt.Head{Type: t, Dir: dir, QoS: qos, PacketID: id, Flags: tracefmt.HasID}}
 }
 
+func diagramOf(events tracefmt.Stream, ids ...flow.ID) (sequence.Diagram, error) {
+	r := sequence.NewRecorder(ids...)
+	err := analyze.Run(events, analyze.Options{}, r)
+	return r.Diagram(ids...), err
+}
+
 func describe(d sequence.Diagram) []string {
 	lines := []string{d.Title}
 	for _, l := range d.Lanes {
@@ -42,7 +48,7 @@ func TestPublishWithCopies(t *testing.T) {
 		packet(7*ms, "quick", in, tracefmt.Disconnect, 0, 0),
 		packet(8*ms, "gone", 0, tracefmt.Closed, 0, 0),
 	})
-	d, err := sequence.OfFlows(events, flow.Options{}, 1, 2, 3, 4)
+	d, err := diagramOf(events, 1, 2, 3, 4)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,7 +70,7 @@ func TestEndlessResendsAreCounted(t *testing.T) {
 		events[i].Flags |= tracefmt.Dup
 	}
 	events = append(events, packet(100*ms, "c", tracefmt.In, tracefmt.Puback, 0, 1))
-	d, err := sequence.OfFlows(tracefmt.FromEvents([]tracefmt.Source{{}}, events), flow.Options{}, 1)
+	d, err := diagramOf(tracefmt.FromEvents([]tracefmt.Source{{}}, events), 1)
 	if n := len(d.Arrows); err != nil || d.Omitted == 0 || n+d.Omitted != 101 || d.Arrows[n-1].Label != "PUBACK 1" {
 		t.Errorf("got %v, %d omitted, error %v", describe(d), d.Omitted, err)
 	}

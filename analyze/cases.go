@@ -102,10 +102,3 @@ func (r *Report) needs(kind Kind, reason, record string, types ...tracefmt.Type)
 func (r *Report) needsConnects(kind Kind) {
 	r.needs(kind, "the trace shows no connections", "CONNECT, CONNACK and DISCONNECT", tracefmt.Connect, tracefmt.Connack, tracefmt.Opened)
 }
-
-func either[T any](first bool, a, b T) T {
-	if first {
-		return a
-	}
-	return b
-}

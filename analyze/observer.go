@@ -1,0 +1,95 @@
+package analyze
+
+import (
+	"slices"
+
+	"github.com/msgtrace/msgtrace/filter"
+	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// Observer takes part in a Run. What it is given is valid only during the call.
+type Observer interface {
+	// Events is called for each batch, in order.
+	Events(*View)
+	// Flow is called once for each flow, when its outcome is certain. For a flow
+	// that ends within a batch, that is before Events sees the batch.
+	Flow(f *flow.Flow, selected bool)
+	// End is called last, with the stream's final Info.
+	End(tracefmt.Info)
+}
+
+// View is a batch with what pairing and filtering found out about it.
+type View struct {
+	*tracefmt.Batch
+	// Steps ties each row to its flow and session.
+	Steps []flow.Step
+	// Selected lists the rows that pass the filter. The others are still evidence.
+	Selected []int32
+	// Turns lists the connections that begin or end in the batch.
+	Turns []flow.Turn
+
+	tracker  *flow.Tracker
+	selector *filter.Selector
+}
+
+// Selects reports whether a row passes the filter.
+func (v *View) Selects(row int) bool {
+	if len(v.Selected) == v.Len() {
+		return true
+	}
+	_, found := slices.BinarySearch(v.Selected, int32(row))
+	return found
+}
+
+// Place returns where a row's source holds it.
+func (v *View) Place(row int) Place { return Place{v.Source[row], v.Pos[row]} }
+
+// flowsOnly is an Observer that looks at nothing but selected flows.
+type flowsOnly interface{ flowsOnly() }
+
+// OnFlow is an Observer that is called for each selected flow. It lets a Run skip
+// what flows do not need, and so does a type that embeds it: one that wants every
+// event, payload and record must implement Observer itself.
+type OnFlow func(*flow.Flow)
+
+// Events implements Observer.
+func (OnFlow) Events(*View) {}
+
+// Flow implements Observer.
+func (on OnFlow) Flow(f *flow.Flow, selected bool) {
+	if selected {
+		on(f)
+	}
+}
+
+// End implements Observer.
+func (OnFlow) End(tracefmt.Info) {}
+
+func (OnFlow) flowsOnly() {}
+
+// MessageObserver is an Observer that also looks at RocketMQ and JCQ messages.
+type MessageObserver interface {
+	Observer
+	// Message is called for each selected message, after the last Flow and before
+	// End. Its Groups are those that the filter selects.
+	Message(*flow.Message)
+}
+
+// OnMessage is a MessageObserver that looks at nothing else. Embedding it has the
+// effect described at [OnFlow].
+type OnMessage func(*flow.Message)
+
+// Message implements MessageObserver.
+func (on OnMessage) Message(m *flow.Message) { on(m) }
+
+// Events implements Observer.
+func (OnMessage) Events(*View) {}
+
+// Flow implements Observer.
+func (OnMessage) Flow(*flow.Flow, bool) {}
+
+// End implements Observer.
+func (OnMessage) End(tracefmt.Info) {}
+
+func (OnMessage) flowsOnly() {}
