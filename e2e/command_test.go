@@ -59,6 +59,7 @@ func TestExitStatuses(t *testing.T) {
 	writeFile(t, "in/n1/a.trace", oneFlow)
 	writeFile(t, "cut.trace", oneFlow+oneFlow[:60])
 	writeFile(t, "empty", "")
+	writeFile(t, "untimed", "Sending PINGRESP to c\n")
 	writeFile(t, "prose", "Dear reader,\nthis is no trace.\n")
 	for line, want := range map[string]struct {
 		status cli.Status
@@ -67,6 +68,7 @@ func TestExitStatuses(t *testing.T) {
 		"tracestat in":                         {cli.Done, ""},
 		"tracestat --json flows in":            {cli.Done, ""},
 		"tracestat cut.trace":                  {cli.Damaged, "cut.trace:3: PUBLISH line is cut off"},
+		"tracecat --since +1s untimed":         {cli.Done, "untimed: has no timestamps"},
 		"tracecat missing":                     {cli.Failed, "missing: no such file"},
 		"tracecat empty":                       {cli.Failed, "empty: empty"},
 		"tracecat prose":                       {cli.Failed, "prose: not a known trace format"},
@@ -88,7 +90,7 @@ func TestExitStatuses(t *testing.T) {
 			t.Errorf("%s: status %d and %q, want %d and %q", line, status, stderr, want.status, want.says)
 		}
 	}
-	if entries, _ := os.ReadDir("."); len(entries) != 4 {
+	if entries, _ := os.ReadDir("."); len(entries) != 5 {
 		t.Errorf("failed commands left files: %v", entries)
 	}
 }

@@ -103,7 +103,7 @@ func Run(s *cli.Session, args []string) error {
 }
 
 func (c *command) open(args []string) (tracefmt.Stream, error) {
-	f, err := c.filters.Compile(c.inputs.Read.Zone)
+	f, err := c.Filter(&c.filters, c.inputs.Read.Zone)
 	if err != nil {
 		return nil, err
 	}

@@ -68,6 +68,20 @@ func typeNames() string {
 	return strings.Join(names, ", ")
 }
 
+// Filter compiles the filter that the session's inputs are read through.
+func (s *Session) Filter(f *Filters, zone *time.Location) (*filter.Filter, error) {
+	s.windowed = f.since != "" || f.until != ""
+	return f.Compile(zone)
+}
+
+func (s *Session) noticeUntimed(info tracefmt.Info) {
+	for _, src := range info.Sources {
+		if src.Seen != 0 && src.Resolution == 0 && !src.Timed {
+			s.Report(&tracefmt.Problem{File: src.Node, Err: errors.New("has no timestamps, so --since and --until select none of its events"), Notice: true})
+		}
+	}
+}
+
 // Compile returns the filter. A time that names no zone is read in zone.
 func (f *Filters) Compile(zone *time.Location) (*filter.Filter, error) {
 	spec := f.spec

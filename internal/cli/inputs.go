@@ -104,7 +104,7 @@ func (in *Inputs) Repeat(args []string) string {
 	return strings.Join(words, " ")
 }
 
-// merge opens the traces that args name as one stream, and adds it to the closers.
+// merge opens the traces that args name as one stream, and closes it with the session.
 func (s *Session) merge(in *Inputs, args []string) (tracefmt.Stream, error) {
 	if len(args) == 0 && terminalWidth(s.Stdin) > 0 {
 		return nil, Misuse(errors.New("no input: name a file, a folder or an archive, or pipe one in"))
@@ -142,7 +142,7 @@ func (s *Session) merge(in *Inputs, args []string) (tracefmt.Stream, error) {
 		return nil, err
 	}
 	merged := merge.Streams(in.Merge, streams...)
-	s.closers = append(s.closers, merged)
+	s.opened = append(s.opened, merged)
 	if len(in.Merge.Shift) > 0 {
 		return &shiftCheck{merged, in.Merge.Shift}, nil
 	}

@@ -99,7 +99,7 @@ func (s *Session) record(in *Inputs, args []string, d recording.Definition, path
 	if events, err = recording.Apply(events, d, stop); err != nil {
 		return nil, err
 	}
-	s.closers[len(s.closers)-1] = events
+	s.opened[len(s.opened)-1] = events
 	return &emptyCheck{Stream: events, session: s, path: path}, nil
 }
 

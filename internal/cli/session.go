@@ -61,12 +61,13 @@ type Session struct {
 	// Progress, if set, is told how much has been read in place of the progress bar.
 	Progress func(done, total int64)
 
-	program string
-	stop    chan struct{} // closed to end the live inputs
-	stopped sync.Once
-	live    atomic.Bool
-	inputs  []string
-	closers []io.Closer
+	program  string
+	stop     chan struct{} // closed to end the live inputs
+	stopped  sync.Once
+	live     atomic.Bool
+	inputs   []string
+	opened   []tracefmt.Stream
+	windowed bool // --since or --until is given
 
 	mu              sync.Mutex // guards Stderr and what follows
 	bar             progress
@@ -103,8 +104,11 @@ func (s *Session) run(run func(*Session, []string) error, args []string) Status 
 	s.Context = ctx
 	err := run(s, args)
 	cancel()
-	for _, c := range s.closers {
-		_ = c.Close() // only read from
+	for _, events := range s.opened {
+		if err == nil && s.windowed {
+			s.noticeUntimed(events.Info())
+		}
+		_ = events.Close() // only read from
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -47,7 +47,7 @@ func (c *call) prepare(cmd *command) (err error) {
 			return err
 		}
 	}
-	c.opts.Filter, err = c.filters.Compile(c.inputs.Read.Zone)
+	c.opts.Filter, err = c.Filter(&c.filters, c.inputs.Read.Zone)
 	return err
 }
 
