@@ -1,6 +1,6 @@
 package tracefmt
 
-import "slices"
+import "github.com/msgtrace/msgtrace/tracefmt/internal/column"
 
 // Span locates bytes in a Batch's Data. Several rows may share one.
 type Span struct{ Off, Len uint32 }
@@ -51,12 +51,12 @@ func (b *Batch) Reset() {
 // Resize sets the length of every column. New rows hold stale values, so the
 // caller must fill in all their columns.
 func (b *Batch) Resize(n int) {
-	b.Time, b.Head, b.Source, b.Pos = resize(b.Time, n), resize(b.Head, n), resize(b.Source, n), resize(b.Pos, n)
-	b.Client, b.Topic, b.Peer, b.Group = resize(b.Client, n), resize(b.Topic, n), resize(b.Peer, n), resize(b.Group, n)
-	b.Attrs, b.Payload = resize(b.Attrs, n), resize(b.Payload, n)
+	b.Time, b.Head = column.Resize(b.Time, n), column.Resize(b.Head, n)
+	b.Source, b.Pos = column.Resize(b.Source, n), column.Resize(b.Pos, n)
+	b.Client, b.Topic = column.Resize(b.Client, n), column.Resize(b.Topic, n)
+	b.Peer, b.Group = column.Resize(b.Peer, n), column.Resize(b.Group, n)
+	b.Attrs, b.Payload = column.Resize(b.Attrs, n), column.Resize(b.Payload, n)
 }
-
-func resize[T any](s []T, n int) []T { return slices.Grow(s, max(0, n-len(s)))[:n] }
 
 // Append adds a copy of e.
 func (b *Batch) Append(e *Event) {
@@ -129,9 +129,9 @@ func (b *Batch) Keep(rows []int32) {
 	b.Attrs, b.Payload = keep(b.Attrs, rows), keep(b.Payload, rows)
 }
 
-func keep[T any](column []T, rows []int32) []T {
+func keep[T any](values []T, rows []int32) []T {
 	for to, from := range rows {
-		column[to] = column[from]
+		values[to] = values[from]
 	}
-	return column[:len(rows)]
+	return values[:len(rows)]
 }

@@ -106,7 +106,7 @@ func (in *Inputs) Repeat(args []string) string {
 
 // merge opens the traces that args name as one stream, and closes it with the session.
 func (s *Session) merge(in *Inputs, args []string) (tracefmt.Stream, error) {
-	if len(args) == 0 && terminalWidth(s.Stdin) > 0 {
+	if stdin, ok := s.Stdin.(*os.File); ok && len(args) == 0 && terminalWidth(stdin) > 0 {
 		return nil, Misuse(errors.New("no input: name a file, a folder or an archive, or pipe one in"))
 	}
 	if len(args) == 0 {

@@ -206,8 +206,8 @@ func (s *Session) say(message string) {
 func (s *Session) Live() bool { return s.live.Load() }
 
 // terminalWidth returns the columns of the terminal behind a stream, or 0 if there is none.
-func terminalWidth[T any](stream T) int {
-	f, ok := any(stream).(*os.File)
+func terminalWidth(w io.Writer) int {
+	f, ok := w.(*os.File)
 	if !ok || !term.IsTerminal(int(f.Fd())) {
 		return 0
 	}

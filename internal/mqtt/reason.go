@@ -2,8 +2,8 @@ package mqtt
 
 import (
 	"fmt"
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -45,17 +45,27 @@ func Reason(t tracefmt.Type, code uint8) string {
 	return fmt.Sprintf("code %d", code)
 }
 
+// reasonCodes holds the names of Reason in capitals, with those that Reason never
+// gives and HiveMQ's other spellings.
+var reasonCodes = sync.OnceValue(func() map[string]uint8 {
+	codes := map[string]uint8{
+		"SUCCESS": 0, "NORMAL_DISCONNECTION": 0, "NO_SUBSCRIPTIONS_EXISTED": 0x11,
+		"CONTINUE_AUTHENTICATION": 0x18, "REAUTHENTICATE": 0x19,
+		"SHARED_SUBSCRIPTION_NOT_SUPPORTED": 0x9E, "WILDCARD_SUBSCRIPTION_NOT_SUPPORTED": 0xA2,
+	}
+	for _, code := range [...]uint8{0, 1, 2, 0x04, 0x10, 0x11} {
+		codes[constantName(Reason(tracefmt.Suback, code))] = code
+	}
+	for i, name := range failureNames {
+		codes[constantName(name)] = uint8(0x80 + i)
+	}
+	return codes
+})
+
+func constantName(words string) string { return strings.ToUpper(strings.ReplaceAll(words, " ", "_")) }
+
 // ParseReason returns the code that an MQTT 5 name such as NOT_AUTHORIZED stands for.
 func ParseReason(name string) (uint8, bool) {
-	words := strings.ReplaceAll(name, "_", " ")
-	for _, code := range [...]uint8{0, 1, 2, 0x04, 0x10, 0x11} {
-		if strings.EqualFold(words, Reason(tracefmt.Suback, code)) {
-			return code, true
-		}
-	}
-	i := slices.IndexFunc(failureNames[:], func(failure string) bool { return strings.EqualFold(words, failure) })
-	if i < 0 {
-		return 0, strings.EqualFold(words, "success") || strings.EqualFold(words, "normal disconnection")
-	}
-	return uint8(0x80 + i), true
+	code, ok := reasonCodes()[constantName(name)]
+	return code, ok
 }

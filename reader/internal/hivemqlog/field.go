@@ -126,22 +126,9 @@ func number(value string) (int64, bool) {
 	return n, err == nil && n >= 0 && n <= math.MaxUint32
 }
 
-// reasons gives the code for HiveMQ's name of it, which is mostly the standard's in capitals.
-var reasons = sync.OnceValue(func() map[string]uint8 {
-	codes := map[string]uint8{
-		"SUCCESS": 0, "NORMAL_DISCONNECTION": 0, "DISCONNECT_WITH_WILL_MESSAGE": 0x04, "NO_SUBSCRIPTIONS_EXISTED": 0x11,
-		"CONTINUE_AUTHENTICATION": 0x18, "REAUTHENTICATE": 0x19,
-		"SHARED_SUBSCRIPTION_NOT_SUPPORTED": 0x9E, "WILDCARD_SUBSCRIPTION_NOT_SUPPORTED": 0xA2,
-	}
-	for code := range uint8(0xA3) {
-		codes[strings.ToUpper(strings.ReplaceAll(mqtt.Reason(tracefmt.Suback, code), " ", "_"))] = code
-	}
-	return codes
-})
-
 // setReason keeps a name that it does not know as text, and leaves the code unknown.
 func setReason(e *tracefmt.Event, name string) {
-	code, ok := reasons()[name]
+	code, ok := mqtt.ParseReason(name)
 	switch {
 	case !ok:
 		addOther(e, "reason code", name)

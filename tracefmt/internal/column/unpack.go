@@ -15,8 +15,8 @@ type Unpacker struct {
 	planes []byte
 }
 
-// Resize returns s with length n and stale contents.
-func Resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+// Resize returns s with length n. The elements that it gains hold stale values.
+func Resize[T any](s []T, n int) []T { return slices.Grow(s, max(0, n-len(s)))[:n] }
 
 // Bytes appends to dst a byte column of at most limit bytes.
 func (u *Unpacker) Bytes(dst []byte, r *Reader, limit int) []byte {
