@@ -104,14 +104,18 @@ func (s *scope) release(keep func(int, *page) bool) {
 
 func (s *scope) close() { s.release(func(int, *page) bool { return false }) }
 
-// push goes on to another filter. To bound memory, only the page that Escape
-// leads back to is kept, and each finished overview, which is small.
+// push goes on to another filter. To bound memory, it keeps only the finished
+// overviews, which are small, and the pages that a few Escapes lead back to.
 func (a *app) push(f *filter.Filter, to int) {
 	const keptScopes = 3
 	for i, s := range a.scopes {
-		recent := i >= len(a.scopes)-keptScopes
+		steps := len(a.scopes) - i
 		s.release(func(t int, p *page) bool {
-			return t == overviewTab && !p.busy() || t == s.tab && recent && (t != to || !p.busy())
+			// A tree holds all its topics, so it is kept only for the way back from its events.
+			if _, large := p.view.(*tree); large {
+				return t == s.tab && steps == 1 && t != to
+			}
+			return t == overviewTab && !p.busy() || t == s.tab && steps <= keptScopes && (t != to || !p.busy())
 		})
 	}
 	a.scopes = append(a.scopes, &scope{app: a, filter: f, tab: to, pages: map[int]*page{}})
