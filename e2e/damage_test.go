@@ -94,11 +94,11 @@ func rawCapture(steps map[uint32]string, order ...uint32) string {
 
 func TestCaptureLastsUntilItsLastFrame(t *testing.T) {
 	steps := map[uint32]string{0: "\x10\x0f\x00\x04MQTT\x04\x02\x00\x00\x00\x03a\x00b", 1: "\x32\x05\x00\x01t\x00\x07"}
-	if got := stalledFlows(t, cli.Done, saved(t, "short.pcap", rawCapture(steps, 0, 1, 5))); got != 0 {
+	if got := stalledFlows(t, saved(t, "short.pcap", rawCapture(steps, 0, 1, 5))); got != 0 {
 		t.Errorf("%d stalled after 4 s", got)
 	}
 	long := saved(t, "long.pcap", rawCapture(steps, 0, 1, 60))
-	if got := stalledFlows(t, cli.Done, long); got != 1 {
+	if got := stalledFlows(t, long); got != 1 {
 		t.Errorf("%d stalled after a minute", got)
 	}
 	if filter := findingsOf(t, output(t, "", "tracestat", "diagnose", "--json", long))[0].Filter; !strings.Contains(filter, `'a\x00b'`) {

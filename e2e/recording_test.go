@@ -43,9 +43,9 @@ func definitionFile(t *testing.T, clients, window string) string {
 		"events": ["MQTT_MESSAGE_PUBLISH", "MQTT_MESSAGE_PUBACK"]}`, window, clients))
 }
 
-func stalledFlows(t *testing.T, want cli.Status, args ...string) (stalled int) {
+func stalledFlows(t *testing.T, args ...string) (stalled int) {
 	var answer struct{ Flows []struct{ Stalled int } }
-	if err := json.Unmarshal(invoke(t, want, nil, "tracestat", append([]string{"flows", "--json"}, args...)...), &answer); err != nil {
+	if err := json.Unmarshal(invoke(t, cli.Done, nil, "tracestat", append([]string{"flows", "--json"}, args...)...), &answer); err != nil {
 		t.Fatal(err)
 	}
 	for _, row := range answer.Flows {
@@ -63,7 +63,7 @@ func TestRecordingToBundle(t *testing.T) {
 	bundle := filepath.Join(t.TempDir(), "probe.zip")
 	invoke(t, cli.Done, nil, "tracecat", "--recording", definitionFile(t, "billing-.*", ""), fixtures.Path("incident.zip"), "-o", bundle)
 	// In the incident, billing-export leaves its last 12 orders unanswered.
-	if got := stalledFlows(t, cli.Done, bundle); got != 12 {
+	if got := stalledFlows(t, bundle); got != 12 {
 		t.Errorf("%d stalled", got)
 	}
 	if info := invoke(t, cli.Done, nil, "tracestat", "info", bundle); !bytes.Contains(info, []byte("Recording probe")) {
@@ -77,7 +77,7 @@ func TestDeclaredRecording(t *testing.T) {
 		args    []string
 		stalled int
 	}{{[]string{log}, 0}, {[]string{log, def}, 1}, {[]string{"--recording", def, log}, 1}} {
-		if got := stalledFlows(t, cli.Done, c.args...); got != c.stalled {
+		if got := stalledFlows(t, c.args...); got != c.stalled {
 			t.Errorf("%q: %d stalled, want %d", c.args, got, c.stalled)
 		}
 	}
@@ -117,7 +117,7 @@ func TestVerifyAndSalvage(t *testing.T) {
 		t.Fatalf("found %+v, %v", found, err)
 	}
 	salvaged := saved(t, "salvaged.trace", string(invoke(t, cli.Damaged, nil, "tracecat", "-f", "trace", damaged)))
-	if got := stalledFlows(t, cli.Done, salvaged); got != 0 {
+	if got := stalledFlows(t, salvaged); got != 0 {
 		t.Errorf("%d stalled", got)
 	}
 }
