@@ -13,6 +13,7 @@ import (
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/fixtures/mqsim"
+	"github.com/msgtrace/msgtrace/internal/tracetest"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -160,7 +161,7 @@ func TestHealthyMessagesRaiseNoAlarm(t *testing.T) {
 			}
 		}
 		for _, spec := range specs {
-			f := messageFilter(t, spec)
+			f := tracetest.Filter(t, spec)
 			expectNone("reporting "+spec.String(), openMessages(t, path), analyze.Options{Filter: f})
 			for _, binary := range []bool{true, false} {
 				var buf bytes.Buffer

@@ -13,6 +13,7 @@ import (
 	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/fixtures"
 	"github.com/msgtrace/msgtrace/fixtures/sim"
+	"github.com/msgtrace/msgtrace/internal/tracetest"
 	"github.com/msgtrace/msgtrace/reader"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -20,7 +21,7 @@ import (
 func TestClientsAddUpToTheCapture(t *testing.T) {
 	truth := fixtures.MosquittoTruth("faults")
 	clients := analyze.NewClients()
-	if err := analyze.Run(readInput(t, reader.Path(truth.CapturePath)), analyze.Options{}, clients); err != nil {
+	if err := analyze.Run(tracetest.Open(t, reader.Path(truth.CapturePath)), analyze.Options{}, clients); err != nil {
 		t.Fatal(err)
 	}
 	var ids []string

@@ -11,6 +11,7 @@ import (
 	"github.com/msgtrace/msgtrace/fixtures"
 	"github.com/msgtrace/msgtrace/fixtures/sim"
 	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/internal/tracetest"
 	"github.com/msgtrace/msgtrace/merge"
 	"github.com/msgtrace/msgtrace/reader"
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -31,7 +32,7 @@ func allCopies(t *testing.T, events tracefmt.Stream) []analyze.Copy {
 func TestDeliveriesOfFanout(t *testing.T) {
 	truth := fixtures.MosquittoTruth("fanout")
 	for path, link := range map[string]flow.Link{truth.CapturePath: flow.Exact, truth.LogPath: flow.Inferred} {
-		copies := allCopies(t, readInput(t, reader.Path(path)))
+		copies := allCopies(t, tracetest.Open(t, reader.Path(path)))
 		slices.SortStableFunc(copies, func(a, b analyze.Copy) int { return int(a.From.Flow) - int(b.From.Flow) })
 		for i, m := range truth.Messages {
 			var got, want []string
@@ -72,11 +73,11 @@ func either[T any](first bool, a, b T) T {
 func TestDeliveriesOfHealthyBroker(t *testing.T) {
 	truth := fixtures.MosquittoTruth("healthy")
 	for _, path := range []string{truth.CapturePath, truth.LogPath} {
-		if got := deliveryFindings(t, readInput(t, reader.Path(path)), analyze.SeverityInfo, true); len(got) > 0 {
+		if got := deliveryFindings(t, tracetest.Open(t, reader.Path(path)), analyze.SeverityInfo, true); len(got) > 0 {
 			t.Errorf("%s: %q", path, got)
 		}
 		var special []string
-		for _, c := range allCopies(t, readInput(t, reader.Path(path))) {
+		for _, c := range allCopies(t, tracetest.Open(t, reader.Path(path))) {
 			if c.Via != flow.Live || c.Link == flow.Unlinked || c.Link == flow.Ambiguous || c.Repeat != flow.First {
 				special = append(special, fmt.Sprint(c.Topic, " ", c.Via, " ", c.Reason, " ", c.From.Client != ""))
 			}
@@ -140,7 +141,7 @@ func TestFilterSelectsDeliveriesByEitherEnd(t *testing.T) {
 		{filter.Criteria{Clients: []string{"sub"}, Topics: []string{"/a/"}}, 3, 2},
 		{filter.Criteria{Clients: []string{"b-sub"}, Topics: []string{"/a/"}}, 0, 0},
 	} {
-		f := messageFilter(t, filter.Spec{Include: test.criteria})
+		f := tracetest.Filter(t, filter.Spec{Include: test.criteria})
 		opts := analyze.Options{Filter: f}
 		d := analyze.NewDeliveries(opts)
 		if err := analyze.Run(sim.New(cfg), opts, d); err != nil {

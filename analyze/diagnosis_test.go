@@ -48,21 +48,9 @@ func findingOf(d *analyze.Diagnosis, kind analyze.Kind, cause string) analyze.Fi
 	return analyze.Finding{}
 }
 
-func readInput(t testing.TB, input reader.Input) tracefmt.Stream {
-	t.Helper()
-	streams, err := reader.Open(t.Context(), reader.Options{}, input)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return merge.Streams(merge.Options{}, streams...)
-}
-
 func applySpec(t testing.TB, events tracefmt.Stream, spec filter.Spec) tracefmt.Stream {
 	t.Helper()
-	f, err := filter.New(spec)
-	if err != nil {
-		t.Fatal(err)
-	}
+	f := tracetest.Filter(t, spec)
 	return filter.Apply(events, f)
 }
 
@@ -76,7 +64,7 @@ func textPipe(t testing.TB, events tracefmt.Stream) tracefmt.Stream {
 	if text.Len() == 0 {
 		return tracefmt.FromEvents(nil, nil)
 	}
-	return readInput(t, reader.Reader("pipe", &text))
+	return tracetest.Open(t, reader.Reader("pipe", &text))
 }
 
 // kept is a run in memory, so that it can be cut and filtered many times.
@@ -190,7 +178,7 @@ func TestHealthyBrokerFilesRaiseNoAlarm(t *testing.T) {
 		if _, err := sim.Write(dir, format, healthyConfigs()["closes"]); err != nil {
 			t.Fatal(err)
 		}
-		if faults := faultsOf(diagnosisOf(t, readInput(t, reader.Path(dir)), analyze.Options{})); len(faults) > 0 {
+		if faults := faultsOf(diagnosisOf(t, tracetest.Open(t, reader.Path(dir)), analyze.Options{})); len(faults) > 0 {
 			t.Errorf("%v: %q", format, faults)
 		}
 	}
@@ -199,7 +187,7 @@ func TestHealthyBrokerFilesRaiseNoAlarm(t *testing.T) {
 func TestHealthyMosquittoRaisesNoAlarm(t *testing.T) {
 	truth := fixtures.MosquittoTruth("healthy")
 	for _, path := range []string{truth.CapturePath, truth.LogPath} {
-		if faults := faultsOf(diagnosisOf(t, readInput(t, reader.Path(path)), analyze.Options{})); len(faults) > 0 {
+		if faults := faultsOf(diagnosisOf(t, tracetest.Open(t, reader.Path(path)), analyze.Options{})); len(faults) > 0 {
 			t.Errorf("%s: %q", path, faults)
 		}
 	}
@@ -209,7 +197,7 @@ func TestFaultsOfMosquitto(t *testing.T) {
 	truth := fixtures.MosquittoTruth("faults")
 	for path, evidence := range map[string]*fixtures.Evidence{truth.CapturePath: &truth.Evidence, truth.LogPath: &truth.Log.Evidence} {
 		// The recording is five seconds long.
-		d := diagnosisOf(t, readInput(t, reader.Path(path)), analyze.Options{Flow: flow.Options{AckTimeout: 2 * time.Second}})
+		d := diagnosisOf(t, tracetest.Open(t, reader.Path(path)), analyze.Options{Flow: flow.Options{AckTimeout: 2 * time.Second}})
 		named, counts := map[analyze.Kind][]string{}, map[string]int64{}
 		for _, f := range d.Findings {
 			named[f.Kind] = append(named[f.Kind], f.Clients...)

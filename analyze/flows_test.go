@@ -8,6 +8,7 @@ import (
 	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/fixtures/sim"
 	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/internal/tracetest"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -47,10 +48,7 @@ func TestEveryViewAddsUpToTheTruth(t *testing.T) {
 
 func TestFiltersDoNotChangeVerdicts(t *testing.T) {
 	// The PUBLISH is on one node, and the acknowledgement on another.
-	only, err := filter.New(filter.Spec{Include: filter.Criteria{Clients: []string{"route-planner"}, Types: []tracefmt.Type{tracefmt.Publish}}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	only := tracetest.Filter(t, filter.Spec{Include: filter.Criteria{Clients: []string{"route-planner"}, Types: []tracefmt.Type{tracefmt.Publish}}})
 	flows := analyze.NewFlows(0)
 	if err := analyze.Run(sim.New(sim.Incident()), analyze.Options{Filter: only}, flows); err != nil {
 		t.Fatal(err)

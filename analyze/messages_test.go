@@ -11,7 +11,7 @@ import (
 	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/fixtures"
 	"github.com/msgtrace/msgtrace/flow"
-	"github.com/msgtrace/msgtrace/merge"
+	"github.com/msgtrace/msgtrace/internal/tracetest"
 	"github.com/msgtrace/msgtrace/reader"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -22,21 +22,7 @@ func openMessages(t *testing.T, paths ...string) tracefmt.Stream {
 	for _, path := range paths {
 		inputs = append(inputs, reader.Path(path))
 	}
-	streams, err := reader.Open(t.Context(), reader.Options{Report: func(*tracefmt.Problem) {}}, inputs...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	src := merge.Streams(merge.Options{}, streams...)
-	t.Cleanup(func() { src.Close() })
-	return src
-}
-
-func messageFilter(t *testing.T, spec filter.Spec) *filter.Filter {
-	f, err := filter.New(spec)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return f
+	return tracetest.OpenWith(t, reader.Options{Report: func(*tracefmt.Problem) {}}, inputs...)
 }
 
 func recording(t *testing.T, set string) *fixtures.RocketMQ {
@@ -120,7 +106,7 @@ func TestFiltersChooseMessagesAfterPairing(t *testing.T) {
 		"billing:117 shipping:117 ": {Include: filter.Criteria{Clients: []string{"192.0.2.11"}, Types: []tracefmt.Type{tracefmt.Result}}},
 	} {
 		stats := analyze.NewMessages()
-		if err := analyze.Run(openMessages(t, truth.Containers[0]), analyze.Options{Filter: messageFilter(t, spec)}, stats); err != nil {
+		if err := analyze.Run(openMessages(t, truth.Containers[0]), analyze.Options{Filter: tracetest.Filter(t, spec)}, stats); err != nil {
 			t.Fatal(err)
 		}
 		var got []string
@@ -146,7 +132,7 @@ func TestOverviewCountsEachRecordOnce(t *testing.T) {
 	if !maps.Equal(got, truth.Records) || all.Clients != 0 {
 		t.Errorf("got %v and %d MQTT clients, want %v", got, all.Clients, truth.Records)
 	}
-	opts := analyze.Options{Filter: messageFilter(t, filter.Spec{Include: filter.Criteria{Topics: []string{"orders"}}})}
+	opts := analyze.Options{Filter: tracetest.Filter(t, filter.Spec{Include: filter.Criteria{Topics: []string{"orders"}}})}
 	if err := analyze.Run(openMessages(t, truth.Containers[0]), opts, &orders); err != nil {
 		t.Fatal(err)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/msgtrace/msgtrace/export"
 	"github.com/msgtrace/msgtrace/fixtures"
+	"github.com/msgtrace/msgtrace/internal/tracetest"
 	"github.com/msgtrace/msgtrace/reader"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -51,7 +52,7 @@ func spellings(s string) []string {
 func outputs(t *testing.T, path string) map[string][]byte {
 	convert := func(sink func(io.Writer, tracefmt.Info) tracefmt.Sink) []byte {
 		var out bytes.Buffer
-		stream := open(t, reader.Path(path))
+		stream := tracetest.Open(t, reader.Path(path))
 		must(t, tracefmt.Copy(sink(&out, stream.Info()), stream))
 		return out.Bytes()
 	}

@@ -5,27 +5,15 @@ import (
 	"testing"
 
 	"github.com/msgtrace/msgtrace/flow"
-	"github.com/msgtrace/msgtrace/merge"
+	"github.com/msgtrace/msgtrace/internal/tracetest"
 	"github.com/msgtrace/msgtrace/reader"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-// open reads traces as a user of the library would. Damage fails the test.
-func open(t *testing.T, inputs ...reader.Input) tracefmt.Stream {
-	t.Helper()
-	streams, err := reader.Open(t.Context(), reader.Options{}, inputs...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	stream := merge.Streams(merge.Options{}, streams...)
-	t.Cleanup(func() { stream.Close() })
-	return stream
-}
-
 // follow returns the events and the flows of traces.
 func follow(t *testing.T, inputs ...reader.Input) (events []tracefmt.Event, flows []flow.Flow) {
 	t.Helper()
-	stream := open(t, inputs...)
+	stream := tracetest.Open(t, inputs...)
 	tracker := flow.NewTracker(flow.Options{}, func(f *flow.Flow) {
 		kept := *f
 		kept.Client, kept.Topic = strings.Clone(f.Client), strings.Clone(f.Topic)

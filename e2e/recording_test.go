@@ -5,37 +5,26 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/msgtrace/msgtrace/fixtures"
-	"github.com/msgtrace/msgtrace/internal/cat"
 	"github.com/msgtrace/msgtrace/internal/cli"
-	"github.com/msgtrace/msgtrace/internal/stat"
 )
 
 // invoke runs a command in this process, and returns its output if it exits as wanted.
 func invoke(t *testing.T, want cli.Status, stdin io.Reader, program string, args ...string) []byte {
 	t.Helper()
-	run := stat.Run
-	if program == "tracecat" {
-		run = cat.Run
-	}
 	var stdout, stderr bytes.Buffer
-	if got := cli.Run(program, run, cli.Streams{Stdin: stdin, Stdout: &stdout, Stderr: &stderr}, args...); got != want {
+	if got := cli.Run(program, programs[program], cli.Streams{Stdin: stdin, Stdout: &stdout, Stderr: &stderr}, args...); got != want {
 		t.Fatalf("%s %q: status %d, want %d: %s", program, args, got, want, &stderr)
 	}
 	return stdout.Bytes()
 }
 
 func saved(t *testing.T, name, content string) string {
-	path := filepath.Join(t.TempDir(), name)
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
+	return writeFile(t, filepath.Join(t.TempDir(), name), content)
 }
 
 func definitionFile(t *testing.T, clients, window string) string {

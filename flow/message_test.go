@@ -14,24 +14,13 @@ import (
 	"github.com/msgtrace/msgtrace/fixtures"
 	"github.com/msgtrace/msgtrace/fixtures/mqsim"
 	"github.com/msgtrace/msgtrace/flow"
-	"github.com/msgtrace/msgtrace/merge"
+	"github.com/msgtrace/msgtrace/internal/tracetest"
 	"github.com/msgtrace/msgtrace/reader"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-func openRecords(tb testing.TB, inputs ...reader.Input) tracefmt.Stream {
-	tb.Helper()
-	streams, err := reader.Open(tb.Context(), reader.Options{}, inputs...)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	src := merge.Streams(merge.Options{}, streams...)
-	tb.Cleanup(func() { src.Close() })
-	return src
-}
-
 func convertRecords(t *testing.T, format string, in reader.Input) reader.Input {
-	src, buf := openRecords(t, in), new(bytes.Buffer)
+	src, buf := tracetest.Open(t, in), new(bytes.Buffer)
 	sink := map[string]func() tracefmt.Sink{
 		"trace": func() tracefmt.Sink { return tracefmt.NewWriter(buf, src.Info()) },
 		"text":  func() tracefmt.Sink { return tracefmt.NewTextWriter(buf, tracefmt.TextOptions{}) },
@@ -45,7 +34,7 @@ func convertRecords(t *testing.T, format string, in reader.Input) reader.Input {
 
 func eachMessage(t *testing.T, opts flow.MessageOptions, visit func(*flow.Message), inputs ...reader.Input) {
 	t.Helper()
-	for m, err := range flow.Messages(openRecords(t, inputs...), opts) {
+	for m, err := range flow.Messages(tracetest.Open(t, inputs...), opts) {
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -250,7 +239,7 @@ func TestJCQStatuses(t *testing.T) {
 func TestMergeCompletesRecords(t *testing.T) {
 	records := []string{"SubAfter|q|m|5|true|null|0", "SubBefore|2000||g|q|m|0|null|host", "Pub|1000||p|t|m|a|k|b|1|1|0|o|true"}
 	var got []string
-	for e, err := range tracefmt.Events(openRecords(t, bodies(records...), bodies(records...))) {
+	for e, err := range tracefmt.Events(tracetest.Open(t, bodies(records...), bodies(records...))) {
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -268,7 +257,7 @@ func BenchmarkMessages(b *testing.B) {
 		b.Fatal(err)
 	}
 	for b.Loop() {
-		for _, err := range flow.Messages(openRecords(b, reader.Path(dir)), flow.MessageOptions{}) {
+		for _, err := range flow.Messages(tracetest.Open(b, reader.Path(dir)), flow.MessageOptions{}) {
 			if err != nil {
 				b.Fatal(err)
 			}

@@ -1,4 +1,5 @@
-// Package tracetest lets tests spell events as text.
+// Package tracetest gives tests streams of events: spelled as text, or opened as a
+// user of the library would.
 package tracetest
 
 import (
