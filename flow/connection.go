@@ -232,6 +232,7 @@ func (t *Tracker) accept(id SessionID, s *session, present answer) Role {
 		t.forgetOrder(id)
 	}
 	t.goOnline(id, s, a.source, a.time)
+	s.hasSequel = s.hasSequel && s.sequelOn == a.source
 	s.peer, s.version, s.expiry, s.pending, s.resumed = a.peer, a.version, a.expiry, false, true
 	return role
 }

@@ -25,7 +25,12 @@ func (t *Tracker) publish(row int, h *tracefmt.Head, src *source, s *session, st
 		return
 	}
 	i, o := t.begin(row, h, h.Dir, s, step)
-	o.state |= state
+	if o.state |= state; t.overtaken(o.source, s) {
+		o.state |= blind
+	}
+	if h.Has(tracefmt.Dup) {
+		t.sequel(o.source, s)
+	}
 	if h.Has(tracefmt.Refused) {
 		o.state |= refused
 	}
@@ -67,8 +72,8 @@ func (t *Tracker) meet(row int, h *tracefmt.Head, i slot, s *session, step *Step
 		o.resends = max(o.resends, o.resends+1)
 		*step = Step{o.id, step.Session, s.depthOf(o.dir), Resends, o.mark}
 		return true
-	case t.tied(row, o):
-		o.state |= blind // its answer may come later among the ties
+	case t.tied(row, o), t.overtaken(t.batch.Source[row], s):
+		o.state |= blind // the clocks may have put its answer after this
 	case o.is(live) && !o.is(partial|refused|doubted|inferred):
 		o.state |= reused
 		step.Role = Reuses
@@ -83,6 +88,17 @@ func (t *Tracker) tied(row int, o *open) bool {
 	source := t.batch.Source[row]
 	since, timed := t.now.Since(o.last)
 	return source != o.stepSource && timed && since <= max(t.declared[source].Resolution, t.declared[o.stepSource].Resolution)
+}
+
+// sequel notes that a source shows a flow's resend or acknowledgement, but not its beginning.
+func (t *Tracker) sequel(source tracefmt.SourceID, s *session) {
+	s.sequelAt, s.sequelOn, s.hasSequel = t.now, source, t.now.Known()
+}
+
+// overtaken reports whether a source's lines may come after their own sequel. They do
+// if the client has left it for a node whose clock is behind.
+func (t *Tracker) overtaken(source tracefmt.SourceID, s *session) bool {
+	return s.hasSequel && s.sequelOn != source && t.now <= s.sequelAt.Add(lingerTime)
 }
 
 func (t *Tracker) begin(row int, h *tracefmt.Head, dir tracefmt.Direction, s *session, step *Step) (slot, *open) {
@@ -135,6 +151,7 @@ func (t *Tracker) acknowledge(row int, h *tracefmt.Head, src *source, s *session
 // flow of another QoS that holds the packet id, if any.
 func (t *Tracker) orphan(row int, h *tracefmt.Head, dir tracefmt.Direction, taken slot, s *session, step *Step) {
 	step.Role = Orphan
+	t.sequel(t.batch.Source[row], s)
 	if taken != 0 && t.at(taken).is(reported|partial) {
 		t.drop(taken, t.at(taken), s)
 		taken = 0
@@ -195,7 +212,9 @@ func (t *Tracker) record(o *open, h *tracefmt.Head, s *session) {
 	}
 	o.step, o.last, o.progress, o.offline = h.Type, t.now, t.event, s.offlineAt(t.now)
 	o.state &^= blind | noCode
-	o.stepSource = t.batch.Source[t.event-t.first]
+	if o.stepSource = t.batch.Source[t.event-t.first]; t.overtaken(o.stepSource, s) {
+		o.state |= blind
+	}
 	switch h.Type {
 	case tracefmt.Pubrec:
 		if o.received = t.now; !h.Has(tracefmt.HasReason) && (s.version == 5 || s.version == 0) {

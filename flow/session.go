@@ -13,6 +13,8 @@ type session struct {
 	offline int64         // nanoseconds spent offline before that
 	expiry  int64         // seconds that it outlives a connection, or -1 if unknown
 	peer    uint64        // hash of its connection's address, or 0
+	// sequelAt is when sequelOn last showed a flow without its beginning, if hasSequel.
+	sequelAt tracefmt.Time
 
 	name        tracefmt.NameID
 	twin        SessionID // the same client id in another cluster
@@ -23,12 +25,14 @@ type session struct {
 	lastDone    [2]uint16 // the packet id of the last complete QoS 2 flow
 	cluster     uint16
 	source      tracefmt.SourceID // of its connection
+	sequelOn    tracefmt.SourceID
 	link        link
 	version     uint8
 	pending     bool // a CONNECT awaits its verdict
 	resumed     bool // it reconnected since lastDone
 	ghost       bool // a connection was replaced whose end is still to be seen
 	listed      bool // in its source's online list
+	hasSequel   bool
 }
 
 type link uint8

@@ -83,6 +83,12 @@ func TestOutcomes(t *testing.T) {
 		{"partial counts once", logged, "1s a c out PUBREC packet_id=1\n1s a c in PUBREL packet_id=1\n1s a c out PUBCOMP packet_id=1", "partial"},
 		{"resumed elsewhere", selective, kept + "1s a c" + one + "5s b c in CONNECT version=4 clean=false\n" +
 			"5s b c out CONNACK reason_code=0 session_present=true\n5s b c" + again + "6s b c" + ack, "complete/5s+"},
+		{"resumed on a node whose clock is behind", selective, "1s b c" + again + "1s b c" + ack + "3s a c" + one + "4s a d" + one + "4s a d" + ack + late,
+			"complete/0s unobserved complete/0s"},
+		{"released on a node whose clock is behind", logged, "1s b c in PUBREL packet_id=1\n1s b c out PUBCOMP packet_id=1\n3s a c" + two +
+			"3s a c out PUBREC packet_id=1\n" + late, "partial unobserved"},
+		{"a new connection is not behind its sequel", logged, "1s b c" + again + "1s b c" + ack + strings.ReplaceAll(kept, "0s", "2s") + "3s a c" + one + late,
+			"complete/0s stalled"},
 		{"PUBREL again after a lost PUBCOMP", logged, kept + "1s a c" + two + "1s a c out PUBREC packet_id=1\n1s a c in PUBREL packet_id=1\n" +
 			"1s a c out PUBCOMP packet_id=1\n5s a c in CONNECT version=4 clean=false\n5s a c out CONNACK reason_code=0 session_present=true\n" +
 			"5s a c in PUBREL packet_id=1\n5s a c out PUBCOMP packet_id=1 reason_code=146", "complete/0s"},
