@@ -232,7 +232,7 @@ func (b *messageBuilder) absent(src *records.Message) {
 		case c.Status != MessageUnconsumed:
 		case topic.filters(t, src):
 			c.Status, c.Inferred = MessageFiltered, true
-		case unsure:
+		case unsure || !t.attempts: // an attempt with no result yet would not show
 			c.Status = MessageUnobserved
 		}
 		m.Groups = append(m.Groups, c)

@@ -199,6 +199,13 @@ func TestMessageStatuses(t *testing.T) {
 	}
 }
 
+func TestNoResultIsNotUnconsumedWhereAttemptsAreNotTraced(t *testing.T) {
+	in := bodies("Pub|1000||p|t|m|a||b|1|1|0|o|true", "Pub|1000||p|t|other|a||b|1|1|0|o|true", "SubAfter|q|other|5|true||0|2000|g")
+	if got := groupStatuses(t, flow.MessageOptions{}, in); got != "g unobserved" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func groupStatuses(t *testing.T, opts flow.MessageOptions, inputs ...reader.Input) string {
 	var got []string
 	eachMessage(t, opts, func(m *flow.Message) {
