@@ -20,6 +20,8 @@ type Client struct {
 	Sent, Received Volume
 	// Failed counts its rejected, stalled and abandoned flows.
 	Failed int64
+	// ShowsConnections reports whether Connections and Refused are known.
+	ShowsConnections bool
 	// Connections counts those that began in the trace, and Refused the attempts that failed.
 	Connections, Refused int64
 	// Latest is its latest connection, or nil if the trace has only messages and pings.
@@ -34,10 +36,13 @@ type Client struct {
 // Volume counts PUBLISH packets.
 type Volume struct {
 	Messages int64
+	// Shown reports whether the trace would hold such packets. If not, Messages is unknown.
+	Shown bool
 	// Bytes adds up the payloads of the Sized messages, whose size the source tells.
 	Bytes, Sized int64
-	// Inflight is the most flows that were open at once.
-	Inflight int64
+	// Inflight is the most flows that were open at once. It is zero, for unknown,
+	// if some are Unobserved: those seem to stay open.
+	Inflight, Unobserved int64
 }
 
 // Clients is an Observer that sums up each MQTT client.
@@ -52,6 +57,8 @@ func NewClients() *Clients {
 	c.onFlow = append(c.onFlow, func(f *flow.Flow) {
 		if f.Outcome.Failed() {
 			c.client(f.Session).Failed++
+		} else if f.Outcome == flow.Unobserved {
+			c.client(f.Session).volume(f.Dir).Unobserved++
 		}
 	})
 	c.OnConnection(func(conn, _ *Connection) {
@@ -98,13 +105,13 @@ func (c *Clients) Events(v *View) {
 		}
 		client.Last = max(client.Last, v.Time[row])
 		if h.Type == tracefmt.Publish {
-			volume := &client.Sent
-			if h.Dir == tracefmt.Out {
-				volume = &client.Received
-			}
-			volume.add(v, int(row))
+			client.volume(h.Dir).add(v, int(row))
 		}
 	}
+}
+
+func (c *Client) volume(dir tracefmt.Direction) *Volume {
+	return either(dir == tracefmt.Out, &c.Received, &c.Sent)
 }
 
 func (n *Volume) add(v *View, row int) {
@@ -117,12 +124,35 @@ func (n *Volume) add(v *View, row int) {
 // End implements Observer.
 func (c *Clients) End(info tracefmt.Info) {
 	c.Connections.End(info)
+	shown := map[string]tracefmt.TypeSet{} // by cluster
+	for i := range info.Sources {
+		src := &info.Sources[i]
+		shown[src.Cluster] |= either(showsAll(src), packets, 0) | src.Seen&^src.Hidden
+	}
 	for id, client := range c.all {
-		if s := c.sessions[id]; client != nil && s != nil {
+		if client == nil || client.Events == 0 {
+			continue
+		}
+		client.limitTo(shown[info.Sources[client.source].Cluster])
+		if s := c.sessions[id]; s != nil {
 			client.Subscriptions = slices.Sorted(maps.Keys(s.filters))
 		}
 	}
 }
+
+// limitTo marks the figures that a trace of the given types can tell.
+func (c *Client) limitTo(shown tracefmt.TypeSet) {
+	c.ShowsConnections = c.Connections+c.Refused > 0 || shown&tracefmt.SetOf(tracefmt.Connect, tracefmt.Connack, tracefmt.Opened) != 0
+	for _, dir := range []tracefmt.Direction{tracefmt.In, tracefmt.Out} {
+		v := c.volume(dir)
+		if v.Shown = v.Messages > 0 || shown.Has(tracefmt.Publish, dir); v.Unobserved > 0 {
+			v.Inflight = 0
+		}
+	}
+}
+
+// whole reports whether the trace shows these messages and how each ended.
+func (n *Volume) whole() bool { return n.Shown && n.Unobserved == 0 }
 
 // ClientOrder names what Clients can be sorted by.
 type ClientOrder string
@@ -186,19 +216,30 @@ func ClientTable(rows []*Client) table.Table {
 	setting := func(name string, get func(*Connection) Setting) table.Field[row] {
 		return table.Number(name, func(c row) int64 { return int64(get(latest(c))) }).When(func(c row) bool { return get(latest(c)) != UnknownSetting }).Detail()
 	}
+	// A zero is known only if the trace shows how the client's flows ended.
+	ofFlows := func(name string, get func(row) int64) table.Field[row] {
+		return table.Count(name, get).Rare().When(func(c row) bool {
+			return get(c) > 0 || (c.Sent.Shown || c.Received.Shown) && c.Sent.Unobserved+c.Received.Unobserved == 0
+		})
+	}
+	connects := func(c row) bool { return c.ShowsConnections }
+	nodes := table.List("nodes", func(c row) []string { return c.Nodes })
+	if !repeatsID(rows) {
+		nodes = nodes.Detail()
+	}
 	return table.Of("clients", slices.Values(rows),
 		table.Text("client", func(c row) string { return c.ID }),
 		table.Count("events", func(c row) int64 { return c.Events }),
-		table.Count("sent", func(c row) int64 { return c.Sent.Messages }),
-		table.Count("received", func(c row) int64 { return c.Received.Messages }),
+		table.Count("sent", func(c row) int64 { return c.Sent.Messages }).When(func(c row) bool { return c.Sent.Shown }),
+		table.Count("received", func(c row) int64 { return c.Received.Messages }).When(func(c row) bool { return c.Received.Shown }),
 		table.Count("bytes", func(c row) int64 { return c.weight(OrderBytes) }).When(func(c row) bool { return c.Sent.Sized+c.Received.Sized > 0 }).Rare(),
-		table.Count("failed", func(c row) int64 { return c.Failed }).Rare(),
-		table.Count("inflight", func(c row) int64 { return c.weight(OrderInflight) }).Rare(),
-		table.Count("inflight_in", func(c row) int64 { return c.Sent.Inflight }).Detail(),
-		table.Count("inflight_out", func(c row) int64 { return c.Received.Inflight }).Detail(),
-		table.Count("connections", func(c row) int64 { return c.Connections }).Rare(),
-		table.Count("refused", func(c row) int64 { return c.Refused }).Rare(),
-		table.List("nodes", func(c row) []string { return c.Nodes }).Detail(),
+		ofFlows("failed", func(c row) int64 { return c.Failed }),
+		ofFlows("inflight", func(c row) int64 { return c.weight(OrderInflight) }),
+		table.Count("inflight_in", func(c row) int64 { return c.Sent.Inflight }).When(func(c row) bool { return c.Sent.whole() }).Detail(),
+		table.Count("inflight_out", func(c row) int64 { return c.Received.Inflight }).When(func(c row) bool { return c.Received.whole() }).Detail(),
+		table.Count("connections", func(c row) int64 { return c.Connections }).When(connects).Rare(),
+		table.Count("refused", func(c row) int64 { return c.Refused }).When(connects).Rare(),
+		nodes,
 		table.Time("first", func(c row) tracefmt.Time { return c.First }).Detail(),
 		table.Time("last", func(c row) tracefmt.Time { return c.Last }).Detail(),
 		table.Text("peer", func(c row) string { return latest(c).Peer }).Detail(),
@@ -211,4 +252,13 @@ func ClientTable(rows []*Client) table.Table {
 		table.List("subscriptions", func(c row) []string { return c.Subscriptions }).Detail(),
 		table.Text("ended", func(c row) string { return latest(c).How() }).When(func(c row) bool { return latest(c).Ending != StillOpen }).Rare(),
 	)
+}
+
+// repeatsID reports whether separate brokers have a client id in common, so that only the node tells the rows apart.
+func repeatsID(rows []*Client) bool {
+	seen := make(map[string]bool, len(rows))
+	for _, c := range rows {
+		seen[c.ID] = true
+	}
+	return len(seen) < len(rows)
 }

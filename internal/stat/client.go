@@ -98,6 +98,9 @@ func showClient(s *render.Screen, c *analyze.Client, tick time.Duration) {
 	}
 	volume := func(name string, v analyze.Volume) {
 		words := spell.Plural(v.Messages, "message")
+		if !v.Shown {
+			words = "unknown: the trace holds no PUBLISH in this direction"
+		}
 		if v.Sized > 0 {
 			words += ", " + spell.Plural(v.Bytes, "byte")
 		}

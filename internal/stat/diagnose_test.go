@@ -51,6 +51,10 @@ func TestFindingsOfTheIncident(t *testing.T) {
 }
 
 func TestClientCommands(t *testing.T) {
+	const (
+		publishOnly = "2026-03-09T23:57:00Z n c in PUBLISH packet_id=1 qos=1 topic=t\n2026-03-09T23:58:00Z n c in PUBLISH packet_id=2 qos=1 topic=t\n"
+		twoBrokers  = "2026-03-09T23:57:00Z east c in PINGREQ cluster=a\n2026-03-09T23:57:00Z west c in PINGREQ cluster=b\n"
+	)
 	const hostile = `2026-03-09T23:57:00Z n "it's $(x)\x1b[2J" out CONNACK reason_code=135` + "\n"
 	for _, c := range []struct {
 		text   string
@@ -65,6 +69,10 @@ func TestClientCommands(t *testing.T) {
 		{"", 1, []string{"client", "Gate-controler-7"}, `did you mean "gate-controller-7"?`},
 		{"", 1, []string{"client", "gate-controller-7", "--type", "AUTH"}, "the filters select no event"},
 		{"", 2, []string{"diagnose", "--takeovers", "0"}, "above zero"},
+		{publishOnly, 0, []string{"clients", "--json"}, `"sent":2,"received":null,"bytes":null,"failed":null,"inflight":null,` +
+			`"inflight_in":null,"inflight_out":null,"connections":null,"refused":null`},
+		{publishOnly, 0, []string{"client", "c"}, "2 messages\nreceived unknown"},
+		{twoBrokers, 0, []string{"clients"}, "west"},
 		{hostile, 0, []string{"diagnose"}, `tracecat --client $'it\047s \134$\134(x\134)\033\134[2J' -x`},
 		{hostile, 0, []string{"client", "it's $(x)\x1b[2J"}, "refused: not authorized"},
 	} {
