@@ -102,3 +102,10 @@ func (r *Report) needs(kind Kind, reason, record string, types ...tracefmt.Type)
 func (r *Report) needsConnects(kind Kind) {
 	r.needs(kind, "the trace shows no connections", "CONNECT, CONNACK and DISCONNECT", tracefmt.Connect, tracefmt.Connack, tracefmt.Opened)
 }
+
+// needsClock reports a check as skipped if some source has packets but no times.
+func (r *Report) needsClock(kind Kind) {
+	if slices.ContainsFunc(r.Info.Sources, func(src tracefmt.Source) bool { return src.Seen&packets != 0 && !src.Timed }) {
+		r.Skip(kind, "a log has no timestamps", "the time of each line")
+	}
+}

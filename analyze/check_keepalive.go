@@ -101,6 +101,7 @@ func (k *keepAlives) idleClose(conn *Connection, d idleness) {
 }
 
 func (k *keepAlives) Report(r *Report) {
+	r.needsClock(KindKeepAlive)
 	if r.HasMQTT() && !slices.ContainsFunc(r.Info.Sources, func(src tracefmt.Source) bool { return showsAll(&src) }) {
 		r.Skip(KindKeepAlive, "some packets may not have been recorded, so silence proves nothing", "a capture, or add the broker's log of disconnects")
 	}

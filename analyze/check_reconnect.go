@@ -74,6 +74,7 @@ const poisonRepeats = 3
 
 func (k *reconnectLoops) Report(r *Report) {
 	r.needsConnects(KindReconnectLoop)
+	r.needsClock(KindReconnectLoop)
 	for _, c := range k.cases.all {
 		d, src := &c.detail, &r.Info.Sources[c.source]
 		// Else a client that came, published and said goodbye would look the same.

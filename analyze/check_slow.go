@@ -153,6 +153,7 @@ func (*slowConsumers) End(tracefmt.Info) {}
 
 func (k *slowConsumers) Report(r *Report) {
 	r.needsCopies(KindSlowConsumer)
+	r.needsClock(KindSlowConsumer)
 	for _, p := range k.paces.all {
 		f := Finding{Kind: KindSlowConsumer, Severity: SeverityWarning, Certainty: Proved, Clients: []string{p.name}, Unit: "message"}
 		limit := spell.Duration(k.slow, 0)

@@ -101,12 +101,7 @@ func (k *stuckFlows) Report(r *Report) {
 		}
 		r.Add(f)
 	}
-	for i := range r.Info.Sources {
-		src := &r.Info.Sources[i]
-		if src.Seen&tracefmt.SetOf(tracefmt.Publish) != 0 && !src.Timed {
-			r.Skip(KindStuckFlow, "a log has no timestamps", "the time of each line")
-		}
-	}
+	r.needsClock(KindStuckFlow)
 	r.needs(KindStuckFlow, "the trace shows no acknowledgements", "PUBLISH, PUBACK, PUBREC, PUBREL and PUBCOMP",
 		tracefmt.Puback, tracefmt.Pubrec, tracefmt.Pubrel, tracefmt.Pubcomp)
 }
