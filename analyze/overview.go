@@ -189,6 +189,7 @@ func (o *Overview) Caveats() []string {
 		}
 	}
 	tick := tracefmt.Time(Resolution(o.Info))
+	add(o.Total == 0, "There is no event, or the filters select none, so nothing was checked.")
 	add(unread > 0, fmt.Sprintf("Records that could not be read: %d. A flow whose answer is among them looks unfinished.", unread))
 	add(o.types[tracefmt.Gap] > 0, fmt.Sprintf("Gaps in the evidence: %d. Flows that were open across one count as unobserved.", o.types[tracefmt.Gap]))
 	add(zone != "", "The timestamps name no zone and were read as "+zone+" (--tz).")

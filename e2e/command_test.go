@@ -95,6 +95,20 @@ func TestExitStatuses(t *testing.T) {
 	}
 }
 
+func TestEmptyResultsAreExplained(t *testing.T) {
+	const untimed = "Received PINGREQ from c\nSending PINGRESP to c\n"
+	for want, args := range map[string][]string{
+		`--node: there is no node "nope", only stdin`: {"tracecat", "--node", "nope"},
+		`there is no node "nope"`:                     {"tracestat", "flows", "--list", "--exclude-node", "nope"},
+		"nothing was checked":                         {"tracestat", "--client", "nope"},
+	} {
+		var stdout strings.Builder
+		if stderr, status := execute(untimed, &stdout, args...); status != cli.Done || !strings.Contains(stdout.String()+stderr, want) {
+			t.Errorf("%q: status %d, and no %q in:\n%s%s", args, status, want, &stdout, stderr)
+		}
+	}
+}
+
 func TestZoneAndNode(t *testing.T) {
 	path := writeFile(t, filepath.Join(t.TempDir(), "n1", "a.trace"), oneFlow)
 	got := output(t, "", "tracecat", "--tz", "Europe/Berlin", "--since", "2024-03-05 09:14:02.120", "--shift", "east=1ms", "east="+path)

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,13 +71,25 @@ func typeNames() string {
 
 // Filter compiles the filter that the session's inputs are read through.
 func (s *Session) Filter(f *Filters, zone *time.Location) (*filter.Filter, error) {
-	s.windowed = f.since != "" || f.until != ""
+	s.filters = f
 	return f.Compile(zone)
 }
 
-func (s *Session) noticeUntimed(info tracefmt.Info) {
-	for _, src := range info.Sources {
-		if src.Seen != 0 && src.Resolution == 0 && !src.Timed {
+// noticeFutile names the filters that the inputs give nothing to match, since their
+// empty result would pass for an answer.
+func (s *Session) noticeFutile() {
+	var sources []tracefmt.Source
+	for _, events := range s.opened {
+		sources = append(sources, events.Info().Sources...)
+	}
+	f := s.filters
+	for _, node := range slices.Concat(f.spec.Include.Nodes, f.spec.Exclude.Nodes) {
+		if err := checkNode(sources, node); err != nil {
+			s.Report(&tracefmt.Problem{File: "--node", Err: err, Notice: true})
+		}
+	}
+	for _, src := range sources {
+		if f.since+f.until != "" && src.Seen != 0 && src.Resolution == 0 && !src.Timed {
 			s.Report(&tracefmt.Problem{File: src.Node, Err: errors.New("has no timestamps, so --since and --until select none of its events"), Notice: true})
 		}
 	}

@@ -169,16 +169,24 @@ func (c *shiftCheck) Next() (*tracefmt.Batch, error) {
 	if !errors.Is(err, io.EOF) {
 		return b, err
 	}
-	var nodes []string
-	for _, src := range c.Info().Sources {
-		nodes = append(nodes, src.Node)
-	}
 	for _, node := range slices.Sorted(maps.Keys(c.shift)) {
-		if !slices.Contains(nodes, node) {
-			return nil, Misuse(fmt.Errorf("--shift: there is no node %q, only %s", node, strings.Join(slices.Compact(nodes), ", ")))
+		if err := checkNode(c.Info().Sources, node); err != nil {
+			return nil, Misuse(fmt.Errorf("--shift: %w", err))
 		}
 	}
 	return nil, err
+}
+
+// checkNode returns an error unless some source is of the given node.
+func checkNode(sources []tracefmt.Source, node string) error {
+	var nodes []string
+	for _, src := range sources {
+		nodes = append(nodes, src.Node)
+	}
+	if slices.Contains(nodes, node) {
+		return nil
+	}
+	return fmt.Errorf("there is no node %q, only %s", node, strings.Join(slices.Compact(nodes), ", "))
 }
 
 func (c *shiftCheck) Narrow(need tracefmt.Need) { tracefmt.Narrow(c.Stream, need) }

@@ -61,13 +61,13 @@ type Session struct {
 	// Progress, if set, is told how much has been read in place of the progress bar.
 	Progress func(done, total int64)
 
-	program  string
-	stop     chan struct{} // closed to end the live inputs
-	stopped  sync.Once
-	live     atomic.Bool
-	inputs   []string
-	opened   []tracefmt.Stream
-	windowed bool // --since or --until is given
+	program string
+	stop    chan struct{} // closed to end the live inputs
+	stopped sync.Once
+	live    atomic.Bool
+	inputs  []string
+	opened  []tracefmt.Stream
+	filters *Filters
 
 	mu              sync.Mutex // guards Stderr and what follows
 	bar             progress
@@ -104,10 +104,10 @@ func (s *Session) run(run func(*Session, []string) error, args []string) Status 
 	s.Context = ctx
 	err := run(s, args)
 	cancel()
+	if err == nil && s.filters != nil && len(s.opened) > 0 {
+		s.noticeFutile()
+	}
 	for _, events := range s.opened {
-		if err == nil && s.windowed {
-			s.noticeUntimed(events.Info())
-		}
 		_ = events.Close() // only read from
 	}
 	s.mu.Lock()
