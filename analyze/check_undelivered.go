@@ -3,11 +3,11 @@ package analyze
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/flow"
 	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -62,7 +62,7 @@ func (c *deliveryCase) finding(kind Kind, cause string) Finding {
 	}
 	if d.To.Session == 0 && d.Topic != "" {
 		f.Packets = span.PacketsOf(time.Second)
-		f.Packets.Whole, f.Packets.Include.Topics = true, []string{regexp.QuoteMeta(d.Topic)}
+		f.Packets.Whole, f.Packets.Include.Topics = true, []string{filter.Literal(d.Topic)}
 		return f
 	}
 	parties := slices.DeleteFunc([]string{d.To.Client, d.From.Client}, func(name string) bool { return name == "" })

@@ -2,7 +2,6 @@ package analyze
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -162,10 +161,7 @@ func (o *Occurrences) Merge(other *Occurrences) {
 func (o *Occurrences) PacketsOf(margin time.Duration, clients ...string) filter.Spec {
 	spec := filter.Spec{Whole: len(clients) > 0}
 	for _, client := range clients {
-		// A regular expression cannot hold an invalid byte, but matches it as U+FFFD.
-		// A command line cannot hold a NUL.
-		pattern := strings.ReplaceAll(regexp.QuoteMeta(string([]rune(client))), "\x00", `\x00`)
-		spec.Include.Clients = append(spec.Include.Clients, pattern)
+		spec.Include.Clients = append(spec.Include.Clients, filter.Literal(client))
 	}
 	if o.Count > 0 && o.First.Known() {
 		// Whole seconds are easier to read and to change.

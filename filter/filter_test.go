@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/msgtrace/msgtrace/filter"
-	"github.com/msgtrace/msgtrace/fixtures/sim"
 	"github.com/msgtrace/msgtrace/internal/mqtt"
 	"github.com/msgtrace/msgtrace/internal/tracetest"
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -143,18 +142,17 @@ func TestRedact(t *testing.T) {
 	}
 }
 
-func ExampleApply() {
-	f, err := filter.New(filter.Spec{Include: filter.Criteria{TopicFilters: []string{"depot/gate/1/#"}}})
-	if err != nil {
-		panic(err)
+func TestLiteralTakesAnyBytes(t *testing.T) {
+	names := []string{"a.c", "abc", "a\xff", "a\x00", "(a"}
+	var events []tracefmt.Event
+	for _, name := range names {
+		events = append(events, tracefmt.Event{Head: tracefmt.Head{Type: tracefmt.Pingreq, Dir: tracefmt.In}, Client: name})
 	}
-	counts := map[tracefmt.Type]int{}
-	for e, err := range tracefmt.Events(filter.Apply(sim.New(sim.Incident()), f)) {
-		if err != nil {
-			panic(err)
+	for _, name := range names {
+		f := tracetest.Filter(t, filter.Spec{Whole: true, Include: filter.Criteria{Clients: []string{filter.Literal(name)}}})
+		got := tracetest.Collect(t, filter.Apply(tracefmt.FromEvents([]tracefmt.Source{{}}, events), f))
+		if len(got) != 1 || got[0].Client != name {
+			t.Errorf("%q selects %v", name, got)
 		}
-		counts[e.Type]++
 	}
-	fmt.Println(counts)
-	// Output: map[PUBLISH:9 PUBACK:9]
 }

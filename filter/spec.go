@@ -12,6 +12,7 @@ package filter
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -42,6 +43,13 @@ type Criteria struct {
 	Keys         []string
 	Tags         []string
 	Groups       []string
+}
+
+// Literal returns a regular expression for Criteria that matches name as it is. Unlike
+// regexp.QuoteMeta it takes any bytes, and gives what a command line can hold.
+func Literal(name string) string {
+	// An expression cannot hold an invalid byte, but matches it as U+FFFD.
+	return strings.ReplaceAll(regexp.QuoteMeta(string([]rune(name))), "\x00", `\x00`)
 }
 
 // Bound is one end of a time window.

@@ -2,7 +2,6 @@ package browse
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -151,7 +150,7 @@ func typable(pattern string) string {
 	return b.String()
 }
 
-func exactly(name string) []string { return []string{"^" + regexp.QuoteMeta(name) + "$"} }
+func exactly(name string) []string { return []string{"^" + filter.Literal(name) + "$"} }
 
 func (a *app) back() {
 	switch s := a.scope(); {

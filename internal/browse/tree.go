@@ -2,11 +2,11 @@ package browse
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/msgtrace/msgtrace/analyze"
+	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/internal/render"
 	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/table"
@@ -150,7 +150,7 @@ func (t *tree) do(act action) {
 	case act == enter:
 		spec := t.scope.filter.Spec()
 		if spec.Include.Topics = exactly(tw.Name); !tw.Leaf() {
-			spec.Include.Topics = []string{"^" + regexp.QuoteMeta(tw.Name) + "(/.*)?$"}
+			spec.Include.Topics = []string{"^" + filter.Literal(tw.Name) + "(/.*)?$"}
 		}
 		t.app.drill(spec)
 	case (act == right || act == fold) && tw.children == nil && !tw.Leaf():

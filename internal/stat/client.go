@@ -3,7 +3,6 @@ package stat
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -34,8 +33,7 @@ func (c *call) client() error {
 	}
 	id, spec := c.args[0], c.opts.Filter.Spec()
 	c.args = c.args[1:]
-	// An id may hold bytes that no regular expression can; these match as U+FFFD.
-	spec.Include.Clients = []string{"^(?-i:" + regexp.QuoteMeta(string([]rune(id))) + ")$"}
+	spec.Include.Clients = []string{"^(?-i:" + filter.Literal(id) + ")$"}
 	var err error
 	if c.opts.Filter, err = filter.New(spec); err != nil {
 		return cli.Misuse(err)
