@@ -161,7 +161,7 @@ func (s *subscribers[T]) of(d *flow.Delivery) *T {
 
 func (s *subscribers[T]) session(id flow.SessionID) *T {
 	if int(id) >= len(s.sessions) {
-		s.sessions = append(s.sessions, make([]*T, int(id)+1-len(s.sessions))...)
+		s.sessions = grown(s.sessions, int(id)+1)
 	}
 	if s.sessions[id] == nil {
 		s.sessions[id] = s.create()

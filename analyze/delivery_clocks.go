@@ -27,10 +27,10 @@ type crossing struct {
 
 func (c *crossings) pair(from, to tracefmt.SourceID) *crossing {
 	if int(from) >= len(c.pairs) {
-		c.pairs = append(c.pairs, make([][]crossing, int(from)+1-len(c.pairs))...)
+		c.pairs = grown(c.pairs, int(from)+1)
 	}
 	if row := c.pairs[from]; int(to) >= len(row) {
-		c.pairs[from] = append(row, make([]crossing, int(to)+1-len(row))...)
+		c.pairs[from] = grown(row, int(to)+1)
 	}
 	return &c.pairs[from][to]
 }

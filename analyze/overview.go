@@ -71,13 +71,22 @@ func (o *Overview) Count(t tracefmt.Type) int64 { return o.types[t] }
 
 // Nodes returns the names of the nodes, each once, in the order of the inputs.
 func (o *Overview) Nodes() []string {
-	nodes, seen := []string{}, map[string]bool{}
+	return o.distinct(func(src *tracefmt.Source) string { return src.Node })
+}
+
+// Kinds is like Nodes for the kinds of source, such as "mosquitto".
+func (o *Overview) Kinds() []string {
+	return o.distinct(func(src *tracefmt.Source) string { return string(src.Kind) })
+}
+
+func (o *Overview) distinct(nameOf func(*tracefmt.Source) string) []string {
+	names, seen := []string{}, map[string]bool{}
 	for i := range o.Info.Sources {
-		if node := o.Info.Sources[i].Node; !seen[node] {
-			nodes, seen[node] = append(nodes, node), true
+		if name := nameOf(&o.Info.Sources[i]); !seen[name] {
+			names, seen[name] = append(names, name), true
 		}
 	}
-	return nodes
+	return names
 }
 
 // Ranked is a client or topic with its number of failed flows.

@@ -1,7 +1,6 @@
 package browse
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -100,16 +99,14 @@ func verdictOf(total *analyze.FlowStats) line {
 	return l
 }
 
-var severityTones = [...]render.Tone{analyze.SeverityInfo: render.Faint, analyze.SeverityWarning: render.Warn, analyze.SeverityError: render.Bad}
-
 func entriesOf(s *analyze.Summary) []entry {
 	var entries []entry
 	for _, f := range s.Diagnosis.Findings {
-		about := spell.Plural(f.Count, cmp.Or(f.Unit, "time"))
+		about := f.Amount()
 		if f.Affected > 0 {
 			about += ", " + spell.Some(f.Clients, 1, f.Affected)
 		}
-		entries = append(entries, entry{severityTones[f.Severity].Of(f.Severity.String()), f.Title, about, &f})
+		entries = append(entries, entry{render.SeverityTone(f.Severity).Of(f.Severity.String()), f.Title, about, &f})
 	}
 	for _, words := range s.Diagnosis.SkippedInWords() {
 		entries = append(entries, entry{level: render.Faint.Of("skipped"), title: words})

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/msgtrace/msgtrace/analyze"
 	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/internal/text"
 	"github.com/msgtrace/msgtrace/table"
@@ -42,4 +43,9 @@ func Value(kind table.Kind, v table.Value, tick time.Duration) string {
 	default:
 		return strconv.FormatInt(v.Int, 10)
 	}
+}
+
+// SeverityTone returns the tone of findings of a severity.
+func SeverityTone(s analyze.Severity) Tone {
+	return [...]Tone{analyze.SeverityInfo: Faint, analyze.SeverityWarning: Warn, analyze.SeverityError: Bad}[s]
 }

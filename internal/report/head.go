@@ -1,7 +1,6 @@
 package report
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/msgtrace/msgtrace/analyze"
@@ -14,16 +13,9 @@ type figure struct{ Name, Value, Class, Note string }
 // about says what was read.
 func (r *Report) about() []string {
 	o := r.Overview
-	var kinds []string
-	for _, src := range o.Info.Sources {
-		if !slices.Contains(kinds, string(src.Kind)) && len(kinds) < maxNamed {
-			kinds = append(kinds, string(src.Kind))
-		}
-	}
-	line := spell.Plural(int64(len(o.Nodes())), "node") + " (" + strings.Join(kinds, ", ") + ")"
-	if clock := analyze.Resolution(o.Info); o.Timed {
-		span, _ := o.Last.Since(o.First)
-		line += ", " + spell.Time(o.First, clock) + " to " + spell.Time(o.Last, clock) + " UTC (" + spell.Duration(span, clock) + ")"
+	line := spell.Plural(int64(len(o.Nodes())), "node") + " (" + strings.Join(first(o.Kinds(), maxNamed), ", ") + ")"
+	if o.Timed {
+		line += ", " + spell.Span(o.First, o.Last, analyze.Resolution(o.Info))
 	}
 	lines := []string{line}
 	if rec := o.Info.Recording; rec != nil {

@@ -96,6 +96,12 @@ func Time(t tracefmt.Time, tick time.Duration) string {
 	return t.UTC().Format(layout)
 }
 
+// Span spells a stretch of time with its length.
+func Span(first, last tracefmt.Time, tick time.Duration) string {
+	length, _ := last.Since(first)
+	return Time(first, tick) + " to " + Time(last, tick) + " UTC (" + Duration(length, tick) + ")"
+}
+
 // Some lists the first n of total names, and counts the others.
 func Some(names []string, n int, total int64) string {
 	n = min(n, len(names))

@@ -18,21 +18,16 @@ const (
 // Its first Next reads all of src.
 func ByTime(src tracefmt.Stream) tracefmt.Stream {
 	return Sorted(src, func(s *Sorter) error {
-		return s.addAll(src, func(e *tracefmt.Event) uint64 { return TimeKey(e.Time) })
+		for e, err := range tracefmt.Events(src) {
+			if err == nil {
+				err = s.Add(TimeKey(e.Time), e)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
 	})
-}
-
-// addAll adds the rest of src, each event under its key.
-func (s *Sorter) addAll(src tracefmt.Stream, key func(*tracefmt.Event) uint64) error {
-	for e, err := range tracefmt.Events(src) {
-		if err == nil {
-			err = s.Add(key(e), e)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // Sorted returns the events that fill adds, which it takes from src, in key

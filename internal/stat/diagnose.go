@@ -83,17 +83,15 @@ func (c *call) diagnose() error {
 	})
 }
 
-var severityTones = [...]render.Tone{analyze.SeverityInfo: render.Faint, analyze.SeverityWarning: render.Warn, analyze.SeverityError: render.Bad}
-
 func severityLabel(s analyze.Severity) render.Span {
-	return severityTones[s].Of(fmt.Sprintf("%-9s", s))
+	return render.SeverityTone(s).Of(fmt.Sprintf("%-9s", s))
 }
 
 func findingCounts(d *analyze.Diagnosis) render.Span {
 	errs, faults := int64(d.Count(analyze.SeverityError)), int64(d.Count(analyze.SeverityWarning))
 	words, tone := "  no errors or warnings", render.Good
 	if faults > 0 {
-		words, tone = "  "+spell.Plural(errs, "error")+", "+spell.Plural(faults-errs, "warning"), severityTones[d.Findings[0].Severity]
+		words, tone = "  "+spell.Plural(errs, "error")+", "+spell.Plural(faults-errs, "warning"), render.SeverityTone(d.Findings[0].Severity)
 	}
 	if infos := int64(len(d.Findings)) - faults; infos > 0 {
 		words += ", " + spell.Count(infos) + " info"

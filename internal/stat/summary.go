@@ -2,7 +2,6 @@ package stat
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -88,12 +87,7 @@ func putOverview(j *render.JSON, o *analyze.Overview) {
 }
 
 func showOverview(s *render.Screen, o *analyze.Overview) {
-	var kinds, types []string
-	for _, src := range o.Info.Sources {
-		if !slices.Contains(kinds, string(src.Kind)) {
-			kinds = append(kinds, string(src.Kind))
-		}
-	}
+	var types []string
 	for t := range o.Seen.Types() {
 		types = append(types, t.String()+render.Glue+spell.Count(o.Count(t)))
 	}
@@ -103,10 +97,9 @@ func showOverview(s *render.Screen, o *analyze.Overview) {
 		clients = " of " + spell.Plural(o.Clients, "client")
 	}
 	s.Heading(spell.Plural(o.Total, "event"), render.Plain.Of(fmt.Sprintf("%s on %s (%s)",
-		clients, spell.Plural(int64(len(nodes)), "node"), strings.Join(kinds, ", "))))
-	if tick := analyze.Resolution(o.Info); o.Timed {
-		span, _ := o.Last.Since(o.First)
-		s.Prose(label("time"), render.Plain.Of(fmt.Sprintf("%s to %s UTC (%s)", spell.Time(o.First, tick), spell.Time(o.Last, tick), spell.Duration(span, tick))))
+		clients, spell.Plural(int64(len(nodes)), "node"), strings.Join(o.Kinds(), ", "))))
+	if o.Timed {
+		s.Prose(label("time"), render.Plain.Of(spell.Span(o.First, o.Last, analyze.Resolution(o.Info))))
 	}
 	s.Prose(label("nodes"), render.Plain.Of(some(nodes, 8)))
 	if len(types) > 0 {

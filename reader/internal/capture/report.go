@@ -10,6 +10,7 @@ import (
 
 	"github.com/gopacket/gopacket/layers"
 
+	"github.com/msgtrace/msgtrace/internal/spell"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -86,7 +87,7 @@ func (r *reader) report() {
 		if trouble(1<<i) == evicted {
 			r.out.Problem(&r.file, r.latest.pos.At(), fmt.Errorf("%w of %d open connections: %d were %s", tracefmt.ErrLimit, maxConns, n, text))
 		} else {
-			r.out.Notice(&r.file, fmt.Errorf("%s: %s", plural(int64(n), "connection"), text))
+			r.out.Notice(&r.file, fmt.Errorf("%s: %s", spell.Plural(int64(n), "connection"), text))
 		}
 	}
 	if r.brokers.overflow {
@@ -103,16 +104,9 @@ func (r *reader) whyEmpty() string {
 	case r.latest.serial == 0:
 		return "the capture has no frames"
 	case t.conns == 0:
-		return "no TCP in " + plural(r.latest.serial, "frame") + "; check the interface and the filter"
+		return "no TCP in " + spell.Plural(r.latest.serial, "frame") + "; check the interface and the filter"
 	case tls > 0:
-		return fmt.Sprintf("%d of %s used TLS", tls, plural(t.conns, "TCP connection"))
+		return fmt.Sprintf("%d of %s used TLS", tls, spell.Plural(t.conns, "TCP connection"))
 	}
-	return "none was recognised in " + plural(t.conns, "TCP connection") + "; check the port in the filter, and that frames are whole (-s 0)"
-}
-
-func plural(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
+	return "none was recognised in " + spell.Plural(t.conns, "TCP connection") + "; check the port in the filter, and that frames are whole (-s 0)"
 }
