@@ -41,11 +41,13 @@ func newStuckFlows(s *Shared) Check {
 
 func (k *stuckFlows) flow(f *flow.Flow) {
 	awaited, from := f.Awaited()
-	if f.Dir == tracefmt.Out && (f.Outcome == flow.Stalled || f.Outcome == flow.InFlight) {
+	if f.Dir == tracefmt.Out && !f.Stranded && (f.Outcome == flow.Stalled || f.Outcome == flow.InFlight) {
 		k.open[f.Session]++
 	}
 	var cause string
 	switch latency, _ := f.Latency(); {
+	case f.Stranded && (f.Outcome == flow.Stalled || f.Outcome == flow.Abandoned):
+		cause = "not-resumed"
 	case f.Outcome == flow.Stalled && from == tracefmt.Out:
 		cause = "broker-owes"
 	case f.Outcome == flow.Stalled:
@@ -134,6 +136,10 @@ func (k *stuckFlows) describe(f *Finding, who string, c *clientCase[stuck], r *R
 		f.Severity, f.Title = SeverityWarning, "Sessions end with messages unacknowledged"
 		f.Text = fmt.Sprintf("The session of %s ended with %s open, which nobody will send again. %s lacks %s.", who, count, lacks, awaited)
 		f.Advice = "Use a persistent session, or finish open flows before disconnecting."
+	case "not-resumed":
+		f.Severity, f.Certainty, f.Title = SeverityWarning, Suspected, "Open messages are not resumed after a reconnect"
+		f.Text = fmt.Sprintf("%s connected again with %s open, which nobody sent again. %s lacks %s. The source does not say whether the session was kept.", who, count, lacks, awaited)
+		f.Advice = "Check whether the client connects with the clean flag, which discards open flows."
 	case "paused":
 		f.Severity, f.Unit, f.Title = SeverityWarning, "pause", "Subscribers pause with their window full"
 		f.Text = fmt.Sprintf("%s acknowledged nothing for %s with %d messages open, and then went on.", who, waited, oldest.depth)

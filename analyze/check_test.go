@@ -333,3 +333,18 @@ func TestTroublesOfOneSource(t *testing.T) {
 		}
 	}
 }
+
+// A CONNECT with no keys may have had the clean flag, which frees every packet id.
+func TestAReconnectOfUnknownKindProvesNoViolation(t *testing.T) {
+	const before = `0s a c out PUBLISH packet_id=1 qos=1 topic=old
+		1s a c in CONNECT
+		1s a c out CONNACK
+		`
+	for _, id := range []string{"1", "2"} {
+		after := strings.ReplaceAll("60s a c out PUBLISH packet_id=N qos=1 topic=new\n60s a c in PUBACK packet_id=N", "=N", "="+id)
+		d := diagnosisOf(t, tracetest.Stream(t, tracefmt.Source{Traits: tracefmt.Selective}, before+after), analyze.Options{})
+		if f := findingOf(d, analyze.KindStuckFlow, "not-resumed"); f.Count != 1 || f.Certainty != analyze.Suspected || d.Count(analyze.SeverityWarning) != 1 {
+			t.Errorf("next id %s: %q", id, faultsOf(d))
+		}
+	}
+}

@@ -217,11 +217,9 @@ func (t *Tracker) accept(id SessionID, s *session, present answer) Role {
 	case a.clean == yes, lost && a.version != 0, s.expiry == 0 && present != yes:
 		t.endSession(s, a.event)
 	case lost:
-		t.eachLive(s, func(_ slot, o *open) {
-			if o.id < a.event {
-				o.state |= doubted
-			}
-		})
+		t.markOlder(s, a.event, doubted)
+	case present == unknown && a.clean == unknown:
+		t.markOlder(s, a.event, stranded)
 	}
 	t.eachLive(s, func(_ slot, o *open) {
 		if o.is(inferred) && o.id < a.event {
@@ -235,6 +233,15 @@ func (t *Tracker) accept(id SessionID, s *session, present answer) Role {
 	s.hasSequel = s.hasSequel && s.sequelOn == a.source
 	s.peer, s.version, s.expiry, s.pending, s.resumed = a.peer, a.version, a.expiry, false, true
 	return role
+}
+
+// markOlder gives a state to the session's live flows that began before an event.
+func (t *Tracker) markOlder(s *session, before ID, mark state) {
+	t.eachLive(s, func(_ slot, o *open) {
+		if o.id < before {
+			o.state |= mark
+		}
+	})
 }
 
 func (t *Tracker) goOnline(id SessionID, s *session, source tracefmt.SourceID, now tracefmt.Time) {

@@ -77,6 +77,9 @@ type Flow struct {
 	Partial  bool   // its PUBLISH is not in the trace; Start is its first acknowledgement
 	Inferred bool   // paired by order, as the source has no packet ids
 	Reused   bool   // a new PUBLISH took its packet id
+	// Stranded means that it was not taken up again after a reconnect that may,
+	// for all the source says, have begun a new session.
+	Stranded bool
 }
 
 // Latency returns the time from the first PUBLISH to the final acknowledgement

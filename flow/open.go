@@ -40,6 +40,7 @@ const (
 	live            // in its session's list and depth
 	ended           // its session is over; only the old connection can still answer
 	doubted         // its session is probably over, but any answer shows otherwise
+	stranded        // its client connected again, and the source does not say whether the session lived on
 	reported        // kept only so that late acknowledgements are not orphans
 	reused          // lost its packet id
 	blind           // the answer may be among events that are missing

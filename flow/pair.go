@@ -68,13 +68,13 @@ func (t *Tracker) meet(row int, h *tracefmt.Head, i slot, s *session, step *Step
 	case dup && o.is(partial):
 		o.state |= reported // the flow's PUBLISH is in the trace after all
 	case dup && !o.is(ended|reported) && (topic == t.topic(o) || topic == "" || t.topic(o) == ""):
-		o.state &^= doubted
+		o.state &^= doubted | stranded
 		o.resends = max(o.resends, o.resends+1)
 		*step = Step{o.id, step.Session, s.depthOf(o.dir), Resends, o.mark}
 		return true
 	case t.tied(row, o), t.overtaken(t.batch.Source[row], s):
 		o.state |= blind // the clocks may have put its answer after this
-	case o.is(live) && !o.is(partial|refused|doubted|inferred):
+	case o.is(live) && !o.is(partial|refused|doubted|stranded|inferred):
 		o.state |= reused
 		step.Role = Reuses
 	}
@@ -184,7 +184,7 @@ func (t *Tracker) advance(i slot, h *tracefmt.Head, s *session, step *Step) {
 		}
 		return
 	}
-	o.state &^= doubted
+	o.state &^= doubted | stranded
 	if h.Type <= o.step && !h.Failed() {
 		return
 	}

@@ -125,6 +125,7 @@ func (t *Tracker) emit(o *open, outcome Outcome, waited time.Duration) {
 	f.Dir, f.QoS, f.PacketID, f.Outcome, f.LastStep, f.Reason = o.dir, o.qos, o.packetID, outcome, o.step, o.reason
 	f.Start, f.Received, f.Released, f.End, f.Waited = o.start, o.received, o.released, o.last, waited
 	f.Resends, f.Partial, f.Inferred, f.Reused = o.resends, o.is(partial), o.is(inferred), o.is(reused)
+	f.Stranded = o.is(stranded)
 	if f.Partial {
 		f.Outcome = NoOutcome
 	}
