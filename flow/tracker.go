@@ -57,6 +57,10 @@ type source struct {
 	// waiting holds flows that are abandoned only if the type that they await
 	// turns out to be recorded.
 	waiting []slot
+	// latest is the time of its latest event. That is below peak, the time of
+	// peakEvent, if its clock has gone back since.
+	latest, peak tracefmt.Time
+	peakEvent    ID
 }
 
 // cluster is a set of sources that share their client ids.
@@ -101,6 +105,9 @@ func (t *Tracker) Track(b *tracefmt.Batch, marks []Mark) []Step {
 		src := &t.sources[b.Source[i]]
 		t.event++
 		t.now = b.Time[i]
+		if src.latest = t.now; t.now >= src.peak {
+			src.peak, src.peakEvent = t.now, t.event
+		}
 		if !src.seen.Has(h.Type, h.Dir) {
 			t.firstOfType(src, h)
 		}

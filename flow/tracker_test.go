@@ -72,6 +72,7 @@ func TestOutcomes(t *testing.T) {
 		{"directions are apart", logged, "1s a c" + one + "2s a c in PUBACK packet_id=1\n" + late, "stalled partial"},
 		{"young", logged, "51s a c" + one + late, "in_flight"},
 		{"aged by its own node", logged, "1s b c" + one + late, "in_flight"},
+		{"the clock went back an hour", logged, "3600s a z in PINGREQ\n1s a c" + one + "59s a d" + one + late, "stalled in_flight"},
 		{"no clock", logged, "- a c" + one + "- a d" + one + "- a d" + ack, "in_flight complete"},
 		{"no subscribers is success", logged, "1s a c" + one + "2s a c out PUBACK packet_id=1 reason_code=16", "complete/1s"},
 		{"refused at PUBREC", logged, "1s a c" + two + "2s a c out PUBREC packet_id=1 reason_code=135", "rejected"},

@@ -98,7 +98,7 @@ func (t *Tracker) verdict(o *open) (Outcome, time.Duration) {
 	case o.is(ended | doubted):
 		return Abandoned, 0
 	}
-	end := t.sources[s.source].last
+	end := t.sources[s.source].endFor(o)
 	if s.link == offline {
 		if away, ok := end.Since(s.since); ok && s.expiry > 0 && int64(away/time.Second) > s.expiry {
 			return Abandoned, 0
@@ -110,6 +110,15 @@ func (t *Tracker) verdict(o *open) (Outcome, time.Duration) {
 		return Stalled, waited
 	}
 	return InFlight, waited
+}
+
+// endFor returns when the source ended, by the clock of a flow's last step. If the
+// clock went back before that step, as when summer time ends, the greatest time is not it.
+func (s *source) endFor(o *open) tracefmt.Time {
+	if s.peak == s.last && s.peakEvent < o.progress && o.last <= s.latest {
+		return s.latest
+	}
+	return s.last
 }
 
 func (t *Tracker) emit(o *open, outcome Outcome, waited time.Duration) {
