@@ -129,9 +129,9 @@ func unknownExpiry(s *sim.Script, lasted bool) {
 
 func TestUndelivered(t *testing.T) {
 	tellStories(t, []deliveryStory{
-		{name: "planted", want: "undelivered/unexplained warning a-sub 4", script: func(s *sim.Script) { s.PlantUndelivered("a", 4) }},
+		{name: "planted", want: "undelivered/unexplained warning a-sub 4", script: func(s *sim.Script) { sim.PlantUndelivered(s, "a", 4) }},
 		{name: "skipped in a selective recording", traits: tracefmt.Selective | tracefmt.SomeClients | tracefmt.SomeTopics,
-			want: "undelivered/unexplained warning a-sub 4", script: func(s *sim.Script) { s.PlantUndelivered("a", 4) }},
+			want: "undelivered/unexplained warning a-sub 4", script: func(s *sim.Script) { sim.PlantUndelivered(s, "a", 4) }},
 		{name: "case", want: "undelivered/near-miss warning a-sub 2", script: nearMiss("Plant/+", "plant/door")},
 		{name: "leading slash", want: "undelivered/near-miss warning a-sub 2", script: nearMiss("plant/#", "/plant/door")},
 		{name: "trailing slash", want: "undelivered/near-miss warning a-sub 2", script: nearMiss("plant/door/", "plant/door")},
@@ -216,8 +216,8 @@ func TestUndelivered(t *testing.T) {
 
 func TestDuplicates(t *testing.T) {
 	tellStories(t, []deliveryStory{
-		{name: "planted", needsPayloads: true, want: "duplicate/doubled warning a-sub 3", script: func(s *sim.Script) { s.PlantDuplicates("a", 3, 1) }},
-		{name: "QoS 2", needsPayloads: true, want: "duplicate/doubled error a-sub 3", script: func(s *sim.Script) { s.PlantDuplicates("a", 3, 2) }},
+		{name: "planted", needsPayloads: true, want: "duplicate/doubled warning a-sub 3", script: func(s *sim.Script) { sim.PlantDuplicates(s, "a", 3, 1) }},
+		{name: "QoS 2", needsPayloads: true, want: "duplicate/doubled error a-sub 3", script: func(s *sim.Script) { sim.PlantDuplicates(s, "a", 3, 2) }},
 		{name: "resend", want: "duplicate/resent info a-sub 1", script: func(s *sim.Script) {
 			r := s.Route("a", lastingSession).Subscribed()
 			f := r.Sub.Deliver(sim.Beat(0)+milli, r.Publish(sim.Beat(0), 1))
@@ -279,14 +279,14 @@ func TestDuplicates(t *testing.T) {
 				other.Deliver(sim.Beat(i)+milli, r.Pass(sim.Beat(i), 1)).Complete(milli)
 			}
 		}},
-		{name: "an equal message of a publisher that is not recorded", traits: tracefmt.SomeClients, script: func(s *sim.Script) { s.PlantDuplicates("a", 3, 2) }},
+		{name: "an equal message of a publisher that is not recorded", traits: tracefmt.SomeClients, script: func(s *sim.Script) { sim.PlantDuplicates(s, "a", 3, 2) }},
 	})
 }
 
 func TestSlowConsumers(t *testing.T) {
 	tellStories(t, []deliveryStory{
 		// Message i waits 2 ms + i * 200 ms, which is over a second from the sixth on.
-		{name: "planted", want: "slow-consumer/backlog warning a-sub 55", script: func(s *sim.Script) { s.PlantSlowConsumer("a", 60, 300*milli) }},
+		{name: "planted", want: "slow-consumer/backlog warning a-sub 55", script: func(s *sim.Script) { sim.PlantSlowConsumer(s, "a", 60, 300*milli) }},
 		{name: "slow to acknowledge", want: "slow-consumer/slow-acks warning a-sub 12", script: func(s *sim.Script) {
 			r := s.Route("a", cleanSession).Subscribed()
 			for i := range 12 {
@@ -294,7 +294,7 @@ func TestSlowConsumers(t *testing.T) {
 			}
 		}},
 
-		{name: "just fast enough", script: func(s *sim.Script) { s.PlantSlowConsumer("a", 60, 100*milli) }},
+		{name: "just fast enough", script: func(s *sim.Script) { sim.PlantSlowConsumer(s, "a", 60, 100*milli) }},
 		{name: "offline, and then a backlog", script: func(s *sim.Script) {
 			r := s.Route("a", lastingSession).Subscribed()
 			r.Sub.Disconnect(time.Second)
@@ -350,7 +350,7 @@ func TestOutOfOrder(t *testing.T) {
 		}
 	}
 	tellStories(t, []deliveryStory{
-		{name: "planted", needsPayloads: true, want: "out-of-order/broker warning a-sub 3", script: func(s *sim.Script) { s.PlantDisorder("a", 3) }},
+		{name: "planted", needsPayloads: true, want: "out-of-order/broker warning a-sub 3", script: func(s *sim.Script) { sim.PlantDisorder(s, "a", 3) }},
 		{name: "new before resend", want: "out-of-order/late-resend warning a-sub 1", script: resumed(50 * milli)},
 		{name: "publisher", want: "out-of-order/publisher warning a-sub 1", script: func(s *sim.Script) {
 			r := s.Route("a", cleanSession).Subscribed()
@@ -384,10 +384,10 @@ func TestSharedImbalance(t *testing.T) {
 	tellStories(t, []deliveryStory{
 		// Message i waits 2 ms + i * 200 ms, as for a slow consumer.
 		{name: "planted", want: "shared-imbalance/uneven warning a-0 120; slow-consumer/backlog warning a-0 115",
-			script: func(s *sim.Script) { s.PlantImbalance("a", 120, 300*milli) }},
+			script: func(s *sim.Script) { sim.PlantImbalance(s, "a", 120, 300*milli) }},
 
-		{name: "sticky, and fast enough", want: "shared-imbalance/uneven info a-0 120", script: func(s *sim.Script) { s.PlantImbalance("a", 120, milli) }},
-		{name: "tiny counts", script: func(s *sim.Script) { s.PlantImbalance("a", 20, milli) }},
+		{name: "sticky, and fast enough", want: "shared-imbalance/uneven info a-0 120", script: func(s *sim.Script) { sim.PlantImbalance(s, "a", 120, milli) }},
+		{name: "tiny counts", script: func(s *sim.Script) { sim.PlantImbalance(s, "a", 20, milli) }},
 		{name: "a late joiner, and a member that is not recorded", script: func(s *sim.Script) {
 			r := s.Route("a", cleanSession)
 			first, late, old := r.Members(0, 1)[0], s.Client("late", 1), s.Client("old", 2)

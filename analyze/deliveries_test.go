@@ -128,8 +128,8 @@ func TestLinksAgreeWithPayloads(t *testing.T) {
 
 func TestFilterSelectsDeliveriesByEitherEnd(t *testing.T) {
 	cfg := sim.Config{Quiet: time.Minute, Traits: tracefmt.ShowsCloses, Script: func(s *sim.Script) {
-		s.PlantUndelivered("a", 2)
-		s.PlantUndelivered("b", 3)
+		sim.PlantUndelivered(s, "a", 2)
+		sim.PlantUndelivered(s, "b", 3)
 	}}
 	for _, test := range []struct {
 		criteria     filter.Criteria

@@ -14,4 +14,8 @@
 // The binary .trace format is written by [NewWriter]. [NewDecoder] reads it from
 // a pipe, and [OpenFile] through its index. Both check every byte that they
 // read, and go on after damage.
+//
+// Text and JSON Lines hold events alone. [NewTextWriter] and [NewJSONWriter] write
+// them, and a [LineParser] reads them. Package reader opens all three formats, and
+// every other, by their content.
 package tracefmt

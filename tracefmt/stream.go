@@ -31,35 +31,6 @@ type Sink interface {
 	Finish(info Info) error
 }
 
-// Info is what is known about a stream besides its events.
-type Info struct {
-	Sources   []Source
-	Recording *Recording // nil unless one is declared
-	Filters   []string   // the filters already applied, each as tracecat flags
-}
-
-// Recording declares what was recorded.
-type Recording struct {
-	Name       string
-	Start, End Time
-	Clients    []string // regular expressions
-	Topics     []string // regular expressions
-	Types      TypeSet
-	State      State
-	Lost       int64 // events that the recorder had to drop
-}
-
-// State is a recording's stage of life.
-type State string
-
-// The states.
-const (
-	Scheduled State = "scheduled"
-	Active    State = "active"
-	Completed State = "completed"
-	Cancelled State = "cancelled"
-)
-
 // Batches yields the batches of s until it ends or fails. It does not close s.
 func Batches(s Stream) iter.Seq2[*Batch, error] {
 	return func(yield func(*Batch, error) bool) {

@@ -2,9 +2,7 @@ package tracefmt_test
 
 import (
 	"bytes"
-	"fmt"
 	"io"
-	"log"
 	"strings"
 	"sync"
 	"testing"
@@ -12,51 +10,6 @@ import (
 	"github.com/msgtrace/msgtrace/fixtures/sim"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
-
-func ExampleNewWriter() {
-	events := tracefmt.FromEvents([]tracefmt.Source{{Node: "edge-1"}}, []tracefmt.Event{
-		{Head: tracefmt.Head{Type: tracefmt.Publish, Dir: tracefmt.In}, Client: "press-07", Topic: "plant/a/temp"},
-	})
-	var file bytes.Buffer
-	if err := tracefmt.Copy(tracefmt.NewWriter(&file, events.Info()), events); err != nil {
-		log.Fatal(err)
-	}
-
-	trace := tracefmt.NewDecoder(&file, tracefmt.DecodeOptions{})
-	defer trace.Close()
-	for event, err := range tracefmt.Events(trace) {
-		if err != nil {
-			log.Fatal(err)
-		}
-		fmt.Println(event.Node, event.Client, event.Type, event.Topic)
-	}
-	// Output: edge-1 press-07 PUBLISH plant/a/temp
-}
-
-func ExampleOpenFile() {
-	events := tracefmt.FromEvents([]tracefmt.Source{{Node: "edge-1"}}, make([]tracefmt.Event, 3))
-	var file bytes.Buffer
-	if err := tracefmt.Copy(tracefmt.NewWriter(&file, events.Info()), events); err != nil {
-		log.Fatal(err)
-	}
-	file.Bytes()[30] ^= 1
-
-	opts := tracefmt.DecodeOptions{Name: "x.trace", Report: func(p *tracefmt.Problem) { fmt.Println(p) }}
-	trace, err := tracefmt.OpenFile(bytes.NewReader(file.Bytes()), int64(file.Len()), opts)
-	if err != nil {
-		log.Fatal(err)
-	}
-	var batch tracefmt.Batch
-	for i := range trace.Blocks() {
-		if err := trace.ReadBlock(i, &batch); err != nil {
-			log.Fatal(err)
-		}
-		fmt.Println(batch.Len(), "events")
-	}
-	// Output:
-	// x.trace, offset 0: damaged: 48 bytes fail their checksum
-	// 3 events
-}
 
 // benchTrace is the first tenth of the benchmark recording.
 var benchTrace = sync.OnceValue(func() []byte {
