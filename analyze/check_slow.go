@@ -25,6 +25,9 @@ type slowConsumers struct {
 const (
 	leastSlow = 10
 	slowShare = 10
+	// likelySkew is how far apart two nodes' clocks may well be. Without payloads, a copy
+	// on such a clock can be linked to the wrong PUBLISH, so that no offset is seen.
+	likelySkew = 10 * time.Second
 )
 
 type consumerPace struct {
@@ -34,6 +37,7 @@ type consumerPace struct {
 	published [2]tracefmt.Time
 	bursts    []burstSpan // the latest ones
 	answering bool        // one of its answers was slow
+	certain   bool        // one of its slow waits is on one clock, or exactly linked
 }
 
 // burstSpan is a time in which a subscriber was sent a backlog or retained messages.
@@ -106,6 +110,7 @@ func (k *slowConsumers) delivery(d *flow.Delivery) {
 			if p.name, p.published[1] = d.To.Client, d.From.Time; p.wait.slow.Count == 0 {
 				p.published[0] = d.From.Time
 			}
+			p.certain = p.certain || d.From.Source == d.To.Source || d.Link == flow.Exact
 		}
 		p.wait.add(wait, slow, d.To.Time, placeOf(&d.To))
 	}
@@ -163,6 +168,9 @@ func (k *slowConsumers) Report(r *Report) {
 			f.Text = fmt.Sprintf("%s for %s waited in the broker for over %s%s.", f.Amount(), p.name, limit, p.wait.describe(r.Tick)) + p.rates()
 			if p.acks.tooSlow() {
 				f.Text += fmt.Sprintf(" It is also slow to acknowledge%s.", p.acks.describe(r.Tick))
+			} else if !p.certain && p.wait.Latency().P50 < likelySkew {
+				f.Severity, f.Certainty = SeverityInfo, Suspected
+				f.Text += " All were published on another node, so clocks that disagree would look the same."
 			}
 			f.Advice = "Make the subscriber faster, widen its in-flight window, or share the subscription among several."
 		case p.acks.tooSlow():

@@ -348,3 +348,21 @@ func TestAReconnectOfUnknownKindProvesNoViolation(t *testing.T) {
 		}
 	}
 }
+
+func TestClocksApartMakeNoSlowConsumer(t *testing.T) {
+	for _, offset := range []time.Duration{-3 * time.Second, 3 * time.Second} {
+		var published, delivered strings.Builder
+		at := 5 * time.Second
+		for i := 1; i < 200; i++ {
+			at += time.Duration(i*i%97) * 10 * time.Millisecond
+			const exchange = "%[1]v %[2]s PUBLISH packet_id=%[4]d qos=1 topic=t/%[5]d\n%[1]v %[3]s PUBACK packet_id=%[4]d\n"
+			fmt.Fprintf(&published, exchange, at, "a pub in", "a pub out", i, i%3)
+			fmt.Fprintf(&delivered, exchange, at+offset, "b sub out", "b sub in", i, i%3)
+		}
+		like := tracefmt.Source{Traits: tracefmt.Selective, Resolution: time.Millisecond}
+		d := diagnosisOf(t, merge.Streams(merge.Options{}, tracetest.Stream(t, like, published.String()), tracetest.Stream(t, like, delivered.String())), analyze.Options{})
+		if f := findingOf(d, analyze.KindSlowConsumer, "backlog"); f.Count > 0 && f.Severity != analyze.SeverityInfo {
+			t.Errorf("%v apart: %v: %s", offset, f.Severity, f.Text)
+		}
+	}
+}
