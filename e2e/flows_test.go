@@ -114,3 +114,13 @@ func TestFilteredPipesRaiseNoAlarm(t *testing.T) {
 		}
 	}
 }
+
+func TestTraceKnowsThatClosesWereFilteredOut(t *testing.T) {
+	log := fixtures.MosquittoTruth("faults").LogPath
+	for filter, wantStalls := range map[string]bool{"--type=PUBLISH,PUBACK": false, "--topic=never_puback": true} {
+		piped := output(t, "", "tracecat", "-f", "trace", filter, log)
+		if row := flowRows(t, piped, "--ack-timeout", "1s")[[2]uint8{uint8(tracefmt.Out), 1}]; (row.Stalled > 0) != wantStalls {
+			t.Errorf("%s: got %+v", filter, row)
+		}
+	}
+}

@@ -103,10 +103,11 @@ func (s *filtered) describe(sources []tracefmt.Source) []tracefmt.Source {
 	return sources
 }
 
-// unrelated holds the types that a content filter drops, but for a few.
+// unrelated holds the types that a content filter drops, but for a few. The ends
+// of connections are not among them, since it keeps each one that a flow needs.
 var unrelated = tracefmt.SetOf(
-	tracefmt.Connect, tracefmt.Connack, tracefmt.Pingreq, tracefmt.Pingresp, tracefmt.Disconnect, tracefmt.Auth,
-	tracefmt.Opened, tracefmt.Closed, tracefmt.Expired, tracefmt.Restart,
+	tracefmt.Connect, tracefmt.Connack, tracefmt.Pingreq, tracefmt.Pingresp, tracefmt.Auth,
+	tracefmt.Opened, tracefmt.Expired, tracefmt.Restart,
 )
 
 func (f *Filter) restrict(src *tracefmt.Source) {
@@ -127,7 +128,7 @@ func (f *Filter) restrict(src *tracefmt.Source) {
 	}
 	for _, k := range f.content {
 		if src.Traits |= tracefmt.SomeTopics; !k.exclude {
-			src.Hidden |= unrelated
+			src.Hidden, src.Traits = src.Hidden|unrelated, src.Traits&^tracefmt.ShowsCloses
 		}
 	}
 	if src.Hidden.Has(tracefmt.Closed, tracefmt.In) {

@@ -31,6 +31,7 @@ type Tracker struct {
 	clusters  map[string]*cluster
 	lingering []lingerer // flows of ended sessions, oldest first
 	queues    map[key][]uint16
+	filtered  bool // by tracecat; known at the end
 	refusal   refusal
 	wanted    int // live flows with the Wanted mark
 
@@ -207,6 +208,7 @@ func (t *Tracker) firstOfType(src *source, h *tracefmt.Head) {
 // stream's Info after its end, which tells when each source ended.
 func (t *Tracker) Finish(info tracefmt.Info) {
 	t.declare(info.Sources)
+	t.filtered = len(info.Filters) > 0
 	for i := range info.Sources {
 		src, seen := &t.sources[i], info.Sources[i].Coverage
 		src.seen, src.last = src.seen|seen.Seen, tracefmt.NoTime

@@ -81,6 +81,8 @@ func (t *Tracker) inGap(o *open) bool {
 	return c.gap > o.progress || c.gap != 0 && o.last <= c.gapEnd
 }
 
+var ends = tracefmt.SetOf(tracefmt.Disconnect, tracefmt.Closed)
+
 // verdict decides the outcome of a flow that got no final acknowledgement.
 // Only Finish calls it for a flow whose session may live on.
 func (t *Tracker) verdict(o *open) (Outcome, time.Duration) {
@@ -104,6 +106,9 @@ func (t *Tracker) verdict(o *open) (Outcome, time.Duration) {
 			return Abandoned, 0
 		}
 		return Suspended, 0
+	}
+	if t.filtered && src.seen&src.hidden&ends != 0 {
+		return Unobserved, 0 // a filter took out what would tell a stall from a client that left
 	}
 	waited, ok := end.Since(o.last)
 	if waited = max(0, waited-time.Duration(s.offline-o.offline)); ok && waited >= t.timeout {

@@ -2,6 +2,7 @@ package hivemq
 
 import (
 	"math"
+	"strconv"
 	"strings"
 
 	"github.com/msgtrace/msgtrace/internal/mqtt"
@@ -239,7 +240,11 @@ func (p *parser) setReason(code uint8) {
 // word handles a known field whose value is not a number or a flag.
 func (p *parser) word(f *field, s string) int {
 	value := s[:valueEnd(s)]
-	if code, ok := mqtt.ParseReason(value); ok && f.to == toReason {
+	code, ok := mqtt.ParseReason(value)
+	if hex, err := strconv.ParseUint(value, 0, 8); err == nil {
+		code, ok = uint8(hex), true
+	}
+	if ok && f.to == toReason {
 		p.setReason(code)
 	} else if f.to&(toQoS|toRetain|toDup) != 0 || f.to == toReason && p.event.Type.IsAck() && value != "null" {
 		return -1 // a guess at any of these could change a verdict

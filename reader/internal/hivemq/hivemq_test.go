@@ -32,6 +32,8 @@ const assumed = `2024-03-05 09:14:02,118 - [c] - Sent PUBLISH message (qos: 0, p
 = c in PUBREC packet_id=7 reason_code=151 text="and more"
 2024-03-05 09:14:02,118 - [c] - Received PINGREQ message
 = c in PINGREQ
+2024-03-05 09:14:02,118 - [c] - Received PUBACK message (packet identifier: 7, reason code: 0x87)
+= c in PUBACK packet_id=7 reason_code=135
 2024-03-05 09:14:02,118 - [c] - Received CONNECT message (username: u, password: hunter2, a: (b), keep alive: 60, clean start: true)
 = c in CONNECT user=u keep_alive=60 clean=true
 2024-03-05 09:14:02,118 - [c] - Received SUBSCRIBE message (packet identifier: 1, topic: a/#, QoS: 1)
