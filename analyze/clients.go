@@ -77,8 +77,8 @@ func NewClients() *Clients {
 }
 
 func (c *Clients) client(id flow.SessionID) *Client {
-	for int(id) >= len(c.all) {
-		c.all = append(c.all, nil)
+	if int(id) >= len(c.all) {
+		c.all = grown(c.all, int(id)+1)
 	}
 	if c.all[id] == nil {
 		c.all[id] = new(Client)

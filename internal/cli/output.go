@@ -34,10 +34,10 @@ func (s *Session) WriteTo(path string, write func(io.Writer) error) error {
 func (s *Session) CheckOutput(path string) error {
 	// The file itself, and every folder that it is in.
 	var holders []os.FileInfo
-	real, _ := filepath.EvalSymlinks(path)
+	resolved, _ := filepath.EvalSymlinks(path)
 	if file, err := os.Stat(path); err == nil && file.Mode().IsRegular() {
 		holders = append(holders, file)
-		for dir, _ := filepath.Abs(real); dir != filepath.Dir(dir); {
+		for dir, _ := filepath.Abs(resolved); dir != filepath.Dir(dir); {
 			dir = filepath.Dir(dir)
 			if folder, err := os.Stat(dir); err == nil {
 				holders = append(holders, folder)

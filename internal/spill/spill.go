@@ -20,7 +20,6 @@ const runBytes = 16 << 20
 
 // Sorter sorts events by key. The zero Sorter is ready to use, and must be closed.
 type Sorter struct {
-	limit   int // replaces runBytes in tests
 	filling run
 	spare   run // being written while writing is not nil
 	writing chan error
@@ -37,7 +36,7 @@ func TimeKey(t tracefmt.Time) uint64 { return uint64(t) ^ 1<<63 }
 // Add stores a copy of e. It must not be called after Cursor.
 func (s *Sorter) Add(key uint64, e *tracefmt.Event) error {
 	s.filling.add(key, e)
-	if size := len(s.filling.data); size >= runBytes || s.limit > 0 && size >= s.limit {
+	if len(s.filling.data) >= runBytes {
 		return s.spill()
 	}
 	return nil

@@ -39,12 +39,20 @@ func stablySorted(events []tracefmt.Event) []tracefmt.Event {
 	return slices.SortedStableFunc(slices.Values(events), func(a, b tracefmt.Event) int { return cmp.Compare(a.Time, b.Time) })
 }
 
+// addWithin is Add for runs of limit bytes.
+func addWithin(s *Sorter, limit int, e *tracefmt.Event) error {
+	if err := s.Add(TimeKey(e.Time), e); err != nil || len(s.filling.data) < limit {
+		return err
+	}
+	return s.spill()
+}
+
 func TestSortIsStableForAnyNumberOfRuns(t *testing.T) {
-	for seed, limit := range []int{0, 3000, 50_000, 400_000} {
+	for seed, limit := range []int{runBytes, 3000, 50_000, 400_000} {
 		events := randomEvents(uint64(seed), 5000)
-		s := Sorter{limit: limit}
+		var s Sorter
 		for i := range events {
-			if err := s.Add(TimeKey(events[i].Time), &events[i]); err != nil {
+			if err := addWithin(&s, limit, &events[i]); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -99,9 +107,9 @@ func TestNoTemporaryFolder(t *testing.T) {
 	missing := filepath.Join(t.TempDir(), "missing")
 	t.Setenv("TMPDIR", missing)
 	t.Setenv("TMP", missing)
-	s := Sorter{limit: 1}
+	var s Sorter
 	defer s.Close()
-	if err := s.Add(0, &tracefmt.Event{}); err == nil || !strings.Contains(err.Error(), "TMPDIR") {
+	if err := addWithin(&s, 1, &tracefmt.Event{}); err == nil || !strings.Contains(err.Error(), "TMPDIR") {
 		t.Errorf("got %v, want an error that names TMPDIR", err)
 	}
 }
