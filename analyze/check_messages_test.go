@@ -2,6 +2,7 @@ package analyze_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -142,6 +143,25 @@ func TestRetryAfterSuccessAndDiscardedTransaction(t *testing.T) {
 	}
 }
 
+// traceAndText writes events in both formats, in one pass.
+func traceAndText(t *testing.T, events tracefmt.Stream) [][]byte {
+	defer events.Close()
+	var trace, text bytes.Buffer
+	binary, lines := tracefmt.NewWriter(&trace, events.Info()), tracefmt.NewTextWriter(&text, tracefmt.TextOptions{})
+	for b, err := range tracefmt.Batches(events) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := errors.Join(binary.Write(b), lines.Write(b)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := errors.Join(binary.Finish(events.Info()), lines.Finish(events.Info())); err != nil {
+		t.Fatal(err)
+	}
+	return [][]byte{trace.Bytes(), text.Bytes()}
+}
+
 func TestHealthyMessagesRaiseNoAlarm(t *testing.T) {
 	at := func(d time.Duration) *filter.Bound { return &filter.Bound{FromStart: true, Offset: d} }
 	types := func(t tracefmt.Type) filter.Spec {
@@ -156,6 +176,7 @@ func TestHealthyMessagesRaiseNoAlarm(t *testing.T) {
 		cfg.Seed = uint64(seed)
 		path, _ := simulateMessages(t, cfg)
 		expectNone := func(what string, events tracefmt.Stream, opts analyze.Options) {
+			defer events.Close()
 			if got := messageAlarms(t, events, opts); len(got) > 0 {
 				t.Errorf("run %d, %s: %v", seed, what, got)
 			}
@@ -163,17 +184,9 @@ func TestHealthyMessagesRaiseNoAlarm(t *testing.T) {
 		for _, spec := range specs {
 			f := tracetest.Filter(t, spec)
 			expectNone("reporting "+spec.String(), openMessages(t, path), analyze.Options{Filter: f})
-			for _, binary := range []bool{true, false} {
-				var buf bytes.Buffer
-				kept, sink := filter.Apply(openMessages(t, path), f), tracefmt.NewTextWriter(&buf, tracefmt.TextOptions{})
-				if binary {
-					sink = tracefmt.NewWriter(&buf, kept.Info())
-				}
-				if err := tracefmt.Copy(sink, kept); err != nil {
-					t.Fatal(err)
-				}
-				if buf.Len() > 0 {
-					expectNone("keeping "+spec.String(), openMessages(t, saveMessages(t, buf.Bytes())), analyze.Options{})
+			for _, saved := range traceAndText(t, filter.Apply(openMessages(t, path), f)) {
+				if len(saved) > 0 {
+					expectNone("keeping "+spec.String(), openMessages(t, saveMessages(t, saved)), analyze.Options{})
 				}
 			}
 		}

@@ -114,7 +114,7 @@ func TestEventsAcrossRowGroups(t *testing.T) {
 	}
 	for format, name := range binaryFormats {
 		data := exported(t, format, events)
-		got := readBack(t, format, data)
+		got := readBack(t, format, data, "client", "topic")
 		if !slices.Equal(got["client"], want["client"]) || !slices.Equal(got["topic"], want["topic"]) {
 			t.Errorf("%s: the names differ", name)
 		}

@@ -3,6 +3,7 @@ package export
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,14 +28,18 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func readBack(t *testing.T, format Format, data []byte) cells {
+// readBack reads the named columns, or all if there are none.
+func readBack(t *testing.T, format Format, data []byte, columns ...string) cells {
 	t.Helper()
 	if format == Parquet {
-		return readParquet(t, data)
+		return readParquet(t, data, columns...)
 	}
 	got := cells{}
 	add := func(record arrow.Record) {
 		for i, a := range record.Columns() {
+			if columns != nil && !slices.Contains(columns, record.ColumnName(i)) {
+				continue
+			}
 			for row := range a.Len() {
 				got[record.ColumnName(i)] = append(got[record.ColumnName(i)], arrowCell(a, row))
 			}
@@ -82,7 +87,7 @@ func arrowCell(a arrow.Array, row int) string {
 	return strings.Clone(a.ValueStr(row))
 }
 
-func readParquet(t *testing.T, data []byte) cells {
+func readParquet(t *testing.T, data []byte, columns ...string) cells {
 	t.Helper()
 	r, err := file.NewParquetReader(bytes.NewReader(data))
 	check(t, err)
@@ -91,7 +96,11 @@ func readParquet(t *testing.T, data []byte) cells {
 		for i := range r.RowGroup(g).NumColumns() {
 			chunk, err := r.RowGroup(g).Column(i)
 			check(t, err)
-			path, rows := chunk.Descriptor().ColumnPath(), readChunk(t, chunk)
+			path := chunk.Descriptor().ColumnPath()
+			if columns != nil && !slices.Contains(columns, path[0]) {
+				continue
+			}
+			rows := readChunk(t, chunk)
 			if path[len(path)-1] != "value" {
 				got[path[0]] = append(got[path[0]], rows...)
 				continue
