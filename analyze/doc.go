@@ -18,6 +18,7 @@
 // # Observers
 //
 // Each question is an [Observer], and [Run] feeds any number of them in one pass.
+// Make one with its New function or, if it has none, with new.
 // Afterwards each has its answer as Go values, and as a [table.Table] for package export.
 //
 //   - [Overview]: the sources, types and span, and what the trace cannot show.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/internal/spell"
-	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
 // Kind names a sort of trouble. A Check of your own may use any other name.
@@ -45,6 +44,7 @@ const (
 
 var severityNames = []string{"info", "warning", "error"}
 
+// String returns "info", "warning" or "error".
 func (s Severity) String() string { return severityNames[s] }
 
 // ParseSeverity is the inverse of Severity.String.
@@ -63,6 +63,7 @@ const (
 	Stated                     // the broker or the client says so
 )
 
+// String returns "suspected", "proved" or "stated".
 func (c Certainty) String() string { return [...]string{"suspected", "proved", "stated"}[c] }
 
 // Finding is one trouble. A Check adds one for each client or group that has it,
@@ -112,63 +113,6 @@ func (f *Finding) HowOften(tick time.Duration) string {
 		return f.Amount() + " at " + from + " UTC"
 	}
 	return f.Amount() + " from " + from + " to " + strings.TrimPrefix(to, from[:len(time.DateOnly)+1]) + " UTC"
-}
-
-// Place is where a source holds an event.
-type Place struct {
-	Source tracefmt.SourceID
-	Pos    tracefmt.Pos
-}
-
-// Occurrences counts how often and when something happened, and keeps the first
-// few places. The zero value is empty, and it holds no pointers.
-type Occurrences struct {
-	Count int64
-	// First and Last are NoTime if the source has no clock.
-	First, Last tracefmt.Time
-	places      [3]Place
-}
-
-// Add counts one occurrence.
-func (o *Occurrences) Add(t tracefmt.Time, at Place) {
-	o.Merge(&Occurrences{1, t, t, [3]Place{at}})
-}
-
-// Cite adds a place that is evidence, but no occurrence.
-func (o *Occurrences) Cite(at Place) {
-	if free := slices.Index(o.places[:], Place{}); free >= 0 && at.Pos != 0 && !slices.Contains(o.places[:], at) {
-		o.places[free] = at
-	}
-}
-
-// Merge adds the occurrences of other.
-func (o *Occurrences) Merge(other *Occurrences) {
-	switch {
-	case other.Count == 0:
-	case o.Count == 0 || !o.First.Known():
-		o.First, o.Last = other.First, other.Last
-	case other.First.Known():
-		o.First, o.Last = min(o.First, other.First), max(o.Last, other.Last)
-	}
-	o.Count += other.Count
-	for _, at := range other.places {
-		o.Cite(at)
-	}
-}
-
-// PacketsOf selects the events of some clients, or of all if there are none, from
-// margin before the first occurrence to margin after the last.
-func (o *Occurrences) PacketsOf(margin time.Duration, clients ...string) filter.Spec {
-	spec := filter.Spec{Whole: len(clients) > 0}
-	for _, client := range clients {
-		spec.Include.Clients = append(spec.Include.Clients, filter.Literal(client))
-	}
-	if o.Count > 0 && o.First.Known() {
-		// Whole seconds are easier to read and to change.
-		spec.Since = &filter.Bound{At: tracefmt.TimeOf(o.First.UTC().Add(-margin).Truncate(time.Second))}
-		spec.Until = &filter.Bound{At: tracefmt.TimeOf(o.Last.UTC().Add(margin + time.Second).Truncate(time.Second))}
-	}
-	return spec
 }
 
 // Skipped tells of a check that a trace cannot support, in whole or in part.

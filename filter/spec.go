@@ -61,6 +61,7 @@ type Bound struct {
 	Offset    time.Duration
 }
 
+// String spells b as a value of --since or --until.
 func (b *Bound) String() string {
 	if b.FromStart {
 		return "+" + b.Offset.String()

@@ -3,7 +3,6 @@ package stat
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -81,17 +80,6 @@ func (c *call) flowList(outcomes []flow.Outcome) error {
 	return c.give(answer{table: t, streamed: true, screen: func(s *render.Screen) {
 		s.TableAt(t, func() time.Duration { return analyze.Resolution(events.Info()) })
 	}})
-}
-
-// where yields the items that keep accepts, and any error.
-func where[T any](items iter.Seq2[T, error], keep func(T) bool) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		for item, err := range items {
-			if (err != nil || keep(item)) && !yield(item, err) {
-				return
-			}
-		}
-	}
 }
 
 func (c *call) flowStats(names []analyze.GroupBy) error {
