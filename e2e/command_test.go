@@ -14,6 +14,7 @@ import (
 	"github.com/msgtrace/msgtrace/internal/cat"
 	"github.com/msgtrace/msgtrace/internal/cli"
 	"github.com/msgtrace/msgtrace/internal/stat"
+	"github.com/msgtrace/msgtrace/internal/tracetest"
 )
 
 var programs = map[string]func(*cli.Session, []string) error{"tracecat": cat.Run, "tracestat": stat.Run}
@@ -138,7 +139,7 @@ func TestWriteErrorsAtEveryOffset(t *testing.T) {
 	} {
 		args := append(strings.Fields(line), path)
 		size := len(output(t, "", args...))
-		for room := 0; room < size; room += 1 + size/200 {
+		for room := 0; room < size; room += (1 + size/200) * tracetest.Stride() {
 			faults++
 			if stderr, status := execute("", &failAfter{room, syscall.ENOSPC}, args...); status != cli.Failed || stderr == "" {
 				t.Fatalf("%s, disk full after %d bytes: status %d, %q", line, room, status, stderr)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/msgtrace/msgtrace/internal/tracetest"
 	"github.com/msgtrace/msgtrace/reader"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -28,7 +29,7 @@ func smallArchives() map[string][]byte {
 func TestEveryCutIsReported(t *testing.T) {
 	for name, data := range smallArchives() {
 		most := 0
-		for n := range len(data) {
+		for n := (len(data) - 1) % tracetest.Stride(); n < len(data); n += tracetest.Stride() {
 			res := read(t, file("hub", data[:n]))
 			if res.err == nil && len(res.damage) == 0 {
 				t.Fatalf("%s cut at %d of %d: read %q in silence", name, n, len(data), res)
@@ -49,7 +50,7 @@ func TestEveryFlipIsHarmlessOrReported(t *testing.T) {
 		if name == "tar" {
 			continue // it has no checksum of its files
 		}
-		for i := range data {
+		for i := 0; i < len(data); i += tracetest.Stride() {
 			flipped := slices.Clone(data)
 			flipped[i] ^= 1 << (i % 8)
 			res := read(t, file("hub", flipped))

@@ -58,9 +58,18 @@ func rewrite(frames []placedFrame) (data []byte) {
 	return data
 }
 
+// stride is the step of the exhaustive tests. With -short they take a sample, for the race
+// detector: it empties pools at random, so that each read makes its tables anew.
+func stride() int {
+	if testing.Short() {
+		return 23
+	}
+	return 1
+}
+
 func TestTraceCutAtEveryByte(t *testing.T) {
 	s := newSmallTrace(t)
-	for size := 1; size < len(s.data); size++ {
+	for size := 1; size < len(s.data); size += stride() {
 		whole := s.frames[slices.IndexFunc(s.frames, func(f placedFrame) bool { return f.end > size })].rowsBefore
 		for name, read := range traceReaders {
 			got := read(s.data[:size], Need{})
@@ -77,13 +86,13 @@ func TestTraceCutAtEveryByte(t *testing.T) {
 			}
 		}
 	}
-	t.Logf("%d cuts", len(s.data)-1)
+	t.Logf("%d cuts", (len(s.data)-1)/stride())
 }
 
 func TestTraceEveryFlippedBit(t *testing.T) {
 	s := newSmallTrace(t)
 	for _, f := range s.frames {
-		for bit := 8 * f.start; bit < 8*f.end; bit++ {
+		for bit := 8 * f.start; bit < 8*f.end; bit += stride() {
 			s.data[bit/8] ^= 1 << (bit % 8)
 			if !IsTrace(s.data) {
 				t.Fatalf("bit %d: not detected as a trace", bit)
@@ -96,7 +105,7 @@ func TestTraceEveryFlippedBit(t *testing.T) {
 			s.data[bit/8] ^= 1 << (bit % 8)
 		}
 	}
-	t.Logf("%d flips", 8*len(s.data))
+	t.Logf("%d flips", 8*len(s.data)/stride())
 }
 
 // judge says what is wrong with a read of s whose frame f was damaged.
@@ -145,7 +154,7 @@ func restoreNames(got, want []Event) bool {
 func TestTraceBurstsNeverYieldWrongValues(t *testing.T) {
 	s := newSmallTrace(t)
 	const burst = 300
-	for at := 0; at+burst < len(s.data); at += 3 {
+	for at := 0; at+burst < len(s.data); at += 3 * stride() {
 		for _, filling := range [][]byte{nil, make([]byte, burst), make([]byte, 2*burst)} {
 			for name, read := range traceReaders {
 				got := read(slices.Concat(s.data[:at], filling, s.data[at+burst:]), Need{})

@@ -52,3 +52,12 @@ func Collect(tb testing.TB, s tracefmt.Stream) []tracefmt.Event {
 	}
 	return events
 }
+
+// Stride is the step of a test that tries every offset or seed. With -short, as
+// under the race detector, such a test takes a sample.
+func Stride() int {
+	if testing.Short() {
+		return 7
+	}
+	return 1
+}
