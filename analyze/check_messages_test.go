@@ -181,7 +181,10 @@ func TestHealthyMessagesRaiseNoAlarm(t *testing.T) {
 				t.Errorf("run %d, %s: %v", seed, what, got)
 			}
 		}
-		for _, spec := range specs {
+		for i, spec := range specs {
+			if testing.Short() && i%3 != seed {
+				continue // one of the other runs has it
+			}
 			f := tracetest.Filter(t, spec)
 			expectNone("reporting "+spec.String(), openMessages(t, path), analyze.Options{Filter: f})
 			for _, saved := range traceAndText(t, filter.Apply(openMessages(t, path), f)) {

@@ -287,7 +287,9 @@ func TestTraceLyingLengths(t *testing.T) {
 			runtime.ReadMemStats(&before)
 			got := read(data, Need{})
 			runtime.ReadMemStats(&after)
-			if used := after.TotalAlloc - before.TotalAlloc; used > 4<<20 || len(got.problems) != 1 || len(got.events) != len(s.events) {
+			// Each of the three blocks may find the pool empty, and make 5 MB of tables.
+			// The least of the lies is 64 MiB.
+			if used := after.TotalAlloc - before.TotalAlloc; used > 20<<20 || len(got.problems) != 1 || len(got.events) != len(s.events) {
 				t.Errorf("file %d: %d bytes allocated, %d events, problems %v", i, used, len(got.events), got.problems)
 			}
 		}
