@@ -95,7 +95,7 @@ func (t *Tracker) verdict(o *open) (Outcome, time.Duration) {
 	switch {
 	case o.is(refused):
 		return Rejected, 0
-	case o.is(blind) || o.is(live) && t.inGap(o) || hiddenCode || !src.shows(awaited(o.dir, o.qos, o.step)):
+	case src.traits&tracefmt.Garbled != 0, o.is(blind) || o.is(live) && t.inGap(o) || hiddenCode || !src.shows(awaited(o.dir, o.qos, o.step)):
 		return Unobserved, 0
 	case o.is(ended | doubted):
 		return Abandoned, 0

@@ -16,7 +16,7 @@ const info = `{
  "produceInfo":{"address":"p","timeStamp":1.0E3,"costTime":6,"messageSendStatus":"SUCCESS_DELAY","delayTime":2},
  "consumeInfoList":[
   {"consumerGroupId":"billing","messageConsumeStatus":"SUCCESS","successTimes":1,"failedTimes":1,"consumerInfoDetailList":[
-   {"consumerIp":"b","timeStamp":9000,"costTime":12,"consumeTimes":2,"consumerStatus":"SUCCESS"},
+   {"consumerIp":"b","timeStamp":9000,"costTime":12,"consumeTimes":2,"consumerStatus":" SUCCESS "},
    {"consumerIp":"a","timeStamp":3000,"costTime":0,"consumeTimes":1,"consumerStatus":"FAILED_WITHOUT_RESULT"}]},
   {"consumerGroupId":"audit","messageConsumeStatus":"UNCONSUMED","consumerInfoDetailList":null}]}`
 

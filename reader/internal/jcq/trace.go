@@ -1,6 +1,7 @@
 package jcq
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math"
@@ -12,33 +13,44 @@ import (
 
 // Numbers may come as 1.7419437E12 or 2.0, by the SDK that wrote them out.
 type produceInfo struct {
-	Address, MessageSendStatus string
-	TimeStamp, DelayTime       float64
-	CostTime                   *float64
+	Address              string
+	MessageSendStatus    code
+	TimeStamp, DelayTime float64
+	CostTime             *float64
 }
 
 type consumeInfo struct {
-	ConsumerGroupID, MessageConsumeStatus string
-	SuccessTimes, FailedTimes             *float64
-	ConsumerInfoDetailList                []attempt
+	ConsumerGroupID           string
+	MessageConsumeStatus      code
+	SuccessTimes, FailedTimes *float64
+	ConsumerInfoDetailList    []attempt
 }
 
 type attempt struct {
-	ConsumerIP, ConsumerStatus string
-	TimeStamp                  float64
-	CostTime                   *float64
-	ConsumeTimes               float64
+	ConsumerIP     string
+	ConsumerStatus code
+	TimeStamp      float64
+	CostTime       *float64
+	ConsumeTimes   float64
+}
+
+// code is a status, without the spaces that a table or an editor may have added.
+type code string
+
+func (c *code) UnmarshalText(text []byte) error {
+	*c = code(bytes.TrimSpace(text))
+	return nil
 }
 
 var (
-	sendCodes = map[string]tracefmt.Status{
+	sendCodes = map[code]tracefmt.Status{
 		"SUCCESS_NORMAL": tracefmt.StatusSuccess, "SUCCESS_DELAY": tracefmt.StatusSuccess, "FAILED": tracefmt.StatusFailed,
 	}
-	groupCodes = map[string]tracefmt.Status{
+	groupCodes = map[code]tracefmt.Status{
 		"SUCCESS": tracefmt.StatusSuccess, "ALL_FAILED": tracefmt.StatusFailed, "FAILED_RETRY": tracefmt.StatusRetrying,
 		"UNCONSUMED": tracefmt.StatusUnconsumed, "UNKNOWN": tracefmt.StatusUnknown,
 	}
-	attemptCodes = map[string]tracefmt.Status{
+	attemptCodes = map[code]tracefmt.Status{
 		"SUCCESS": tracefmt.StatusSuccess, "FAILED_WITH_RESULT": tracefmt.StatusFailed, "FAILED_WITHOUT_RESULT": tracefmt.StatusTimedOut,
 	}
 )
@@ -59,10 +71,10 @@ func (t *trace) event(typ tracefmt.Type, at tracefmt.Time, client, group string)
 }
 
 // addStatus keeps a code that the schema does not list as text, beside an unknown status.
-func addStatus(e *tracefmt.Event, codes map[string]tracefmt.Status, code string) {
-	status, known := codes[code]
-	if e.Attrs = e.Attrs.AddNum(tracefmt.KeyStatus, int64(status)); !known && code != "" {
-		e.Attrs = e.Attrs.AddText(tracefmt.KeyText, code)
+func addStatus(e *tracefmt.Event, codes map[code]tracefmt.Status, c code) {
+	status, known := codes[c]
+	if e.Attrs = e.Attrs.AddNum(tracefmt.KeyStatus, int64(status)); !known && c != "" {
+		e.Attrs = e.Attrs.AddText(tracefmt.KeyText, string(c))
 	}
 }
 

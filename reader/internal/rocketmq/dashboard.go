@@ -108,6 +108,9 @@ func (v *traceView) fill(e *tracefmt.Event) error {
 	if stated := ok || strings.HasPrefix(strings.ToLower(v.Status), "fail"); !stated && (l.typ == tracefmt.Send || l.typ == tracefmt.Result) {
 		return errors.New("its status is neither success nor failed")
 	}
+	if v.TimeStamp > 1e9 && v.TimeStamp < 1e10 {
+		return errors.New("its timeStamp is in seconds, and the dashboard writes milliseconds")
+	}
 	e.Type, e.Time, e.Topic, e.Group = l.typ, millis(v.TimeStamp), v.Topic, v.GroupName
 	e.Client, _, _ = strings.Cut(v.ClientHost, "@")
 	a := e.Attrs.AddText(tracefmt.KeyMessageID, v.MsgID)

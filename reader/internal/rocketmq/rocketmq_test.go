@@ -333,6 +333,7 @@ func TestDashboard(t *testing.T) {
 	check(t, read(t, []byte(`{"status":0,"data":[{"msgType":"SubAfter","msgId":"m","costTime":0,"timeStamp":9,"status":"Sucess"}],"errMsg":null}`), source.Options{}), 0,
 		"RESULT 0 ,,, message_id=m status=success cost_ns=0")
 	check(t, read(t, []byte(`{"status":0,"data":[{"msgType":"SubAfter","msgId":"m","costTime":0,"timeStamp":9,"status":null}],"errMsg":null}`), source.Options{}), 1)
+	check(t, read(t, []byte(`{"status":0,"data":[{"msgType":"Pub","msgId":"m","timeStamp":1741943700,"status":"success"}],"errMsg":null}`), source.Options{}), 1)
 	got := read(t, []byte(`{"status":-1,"data":null,"errMsg":"CODE: 17 no route\nsee the FAQ"}`), source.Options{})
 	if check(t, got, 1); got.Problems[0].Notice || !strings.Contains(got.Problems[0].Error(), "CODE: 17 no route") {
 		t.Errorf("an error is reported as %v", got.Problems[0])
