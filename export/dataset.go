@@ -69,7 +69,7 @@ func fillMicros(c *column, b *tracefmt.Batch) {
 func (d *Dataset) Write(b *tracefmt.Batch) error {
 	for lo := 0; lo < b.Len(); {
 		rows, bytes := d.stage.room()
-		some, _ := slice(b, lo, rows, bytes)
+		some, _ := slice(b, lo, rows, bytes, true)
 		d.stage.add(&some)
 		if lo += some.Len(); d.stage.full() {
 			if err := d.drain(); err != nil {

@@ -52,10 +52,13 @@ func newEventFrame(fields []eventField) *eventFrame {
 
 // write adds b to the frame, and passes the frame to e whenever it is full.
 func (f *eventFrame) write(b *tracefmt.Batch, e encoder) error {
+	// Parquet holds a name once, however many rows have it.
+	_, once := e.(*parquetEncoder)
 	for lo := 0; lo < b.Len(); {
-		part, size := slice(b, lo, frameRows-f.len(), frameBytes-f.bytes)
-		f.bytes += size
+		part, size := slice(b, lo, frameRows-f.len(), frameBytes-f.bytes, !once)
+		known := f.dictBytes()
 		f.each(part.Len(), func(i int, c *column) { f.fields[i].fill(c, &part) })
+		f.bytes += size + f.dictBytes() - known
 		if lo += part.Len(); f.full() {
 			if err := f.emit(e); err != nil {
 				return err
@@ -67,11 +70,13 @@ func (f *eventFrame) write(b *tracefmt.Batch, e encoder) error {
 
 // slice returns b's rows from lo until they reach either limit, and their size.
 // Rows can share their bytes, so the size of b itself is no bound.
-func slice(b *tracefmt.Batch, lo, maxRows, maxBytes int) (part tracefmt.Batch, size int) {
+func slice(b *tracefmt.Batch, lo, maxRows, maxBytes int, withNames bool) (part tracefmt.Batch, size int) {
 	hi, names := lo, &b.Names
 	for ; hi < min(b.Len(), lo+maxRows) && size < maxBytes; hi++ {
-		size += int(b.Attrs[hi].Len) + int(b.Payload[hi].Len) +
-			len(names.Get(b.Client[hi])) + len(names.Get(b.Topic[hi])) + len(names.Get(b.Peer[hi])) + len(names.Get(b.Group[hi]))
+		size += int(b.Attrs[hi].Len) + int(b.Payload[hi].Len)
+		if withNames {
+			size += len(names.Get(b.Client[hi])) + len(names.Get(b.Topic[hi])) + len(names.Get(b.Peer[hi])) + len(names.Get(b.Group[hi]))
+		}
 	}
 	return tracefmt.Batch{
 		Time: b.Time[lo:hi], Head: b.Head[lo:hi], Source: b.Source[lo:hi],

@@ -141,7 +141,7 @@ func TestSharedNamesCountForEachRow(t *testing.T) {
 	for i := range b.Topic {
 		b.Topic[i] = id
 	}
-	if part, size := slice(&b, 0, frameRows, frameBytes); size != frameBytes || part.Len() != frameBytes>>16 {
+	if part, size := slice(&b, 0, frameRows, frameBytes, true); size != frameBytes || part.Len() != frameBytes>>16 {
 		t.Errorf("%d rows of %d bytes", part.Len(), size)
 	}
 }

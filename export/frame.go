@@ -50,6 +50,13 @@ func newColumn(name string, k kind) *column {
 	return &column{name: name, kind: k, items: []int32{0}, lists: []int32{0}}
 }
 
+// swapRows exchanges rows with other, which also learns the size of c's dictionary.
+func (c *column) swapRows(other *column) {
+	c.valid, c.ints, c.ids, other.valid, other.ints, other.ids = other.valid, other.ints, other.ids, c.valid, c.ints, c.ids
+	c.data, c.items, c.lists, other.data, other.items, other.lists = other.data, other.items, other.lists, c.data, c.items, c.lists
+	other.dictSized = c.dict.Len()
+}
+
 func (c *column) nested() bool { return c.kind == kindList || c.kind == kindMap }
 
 func (c *column) addInt(n int64, valid bool) {

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"sync"
 
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 	"github.com/apache/arrow/go/v15/parquet"
@@ -26,6 +27,10 @@ type parquetEncoder struct {
 	chunks [][]chunk // of the current row group, by column; a map has two
 	rows   int
 	groups int16
+
+	// Pages are made in the background from the rows of the last frame, while the next is filled.
+	taken  frame
+	paging sync.WaitGroup
 }
 
 func newParquetEncoder(w io.Writer, f *frame) (*parquetEncoder, error) {
@@ -83,18 +88,28 @@ func parquetNode(c *column) schema.Node {
 }
 
 func (e *parquetEncoder) write(f *frame) error {
-	f.each(f.len(), func(i int, c *column) {
-		for leaf := range e.chunks[i] {
-			e.chunks[i][leaf].addPage(c, leaf)
-		}
-	})
+	e.paging.Wait()
 	size := f.dictBytes()
 	for _, chunks := range e.chunks {
 		for _, chunk := range chunks {
 			size += chunk.bytes
 		}
 	}
-	if e.rows += f.len(); e.rows >= groupRows || size >= groupBytes {
+	e.rows += f.len()
+	for i, c := range f.columns {
+		if i == len(e.taken.columns) {
+			e.taken.columns = append(e.taken.columns, newColumn(c.name, c.kind))
+		}
+		c.swapRows(e.taken.columns[i])
+	}
+	e.paging.Go(func() {
+		e.taken.each(e.taken.len(), func(i int, c *column) {
+			for leaf := range e.chunks[i] {
+				e.chunks[i][leaf].addPage(c, leaf)
+			}
+		})
+	})
+	if e.rows >= groupRows || size >= groupBytes {
 		return e.endGroup(f)
 	}
 	return nil
@@ -104,6 +119,8 @@ func (e *parquetEncoder) endGroup(f *frame) error {
 	if e.rows == 0 {
 		return nil
 	}
+	e.paging.Wait()
+	e.taken.columns = nil // a dataset has many encoders at rest
 	group, size := e.footer.AppendRowGroup(), int64(0)
 	for i, c := range f.columns {
 		for leaf := range e.chunks[i] {

@@ -89,7 +89,7 @@ func (m *pageMaker) fillFlat(c *column, k *chunk) {
 			indices[n] = uint32(id) - 1
 			n += oneIf(id != 0)
 		}
-		m.appendIndices(indices[:n], &c.dict)
+		m.appendIndices(indices[:n], c.dictSized)
 	case count == 0:
 	case c.kind == kindBool:
 		flags, n := extend(&m.numbers, len(c.ints)), 0
@@ -138,7 +138,7 @@ func (m *pageMaker) fillLists(c *column, k *chunk, leaf int) {
 		}
 	}
 	if !k.plain {
-		m.appendIndices(m.numbers, &k.items)
+		m.appendIndices(m.numbers, k.items.Len())
 	}
 }
 
@@ -152,8 +152,8 @@ func (k *chunk) internItem(item string) tracefmt.NameID {
 }
 
 // appendIndices uses whole bytes, which zstd then packs better than it could odd bits.
-func (m *pageMaker) appendIndices(indices []uint32, dict *tracefmt.Dict) {
-	width := (bits.Len(uint(dict.Len())) + 7) &^ 7
+func (m *pageMaker) appendIndices(indices []uint32, dictLen int) {
+	width := (bits.Len(uint(dictLen)) + 7) &^ 7
 	m.values = appendRun(append(m.values, byte(width)), indices, width)
 }
 

@@ -2,6 +2,7 @@
 package outfile
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // File is an output in the making. Until Commit it has a name of its own that
@@ -18,8 +21,15 @@ type File struct {
 	file   *os.File
 	path   string // as the user named it
 	target string // where it goes; "" for a device or pipe, which is written directly
+
+	syncing  errgroup.Group
+	unsynced int
 	root   string // if set, Abort removes the empty folders below it
 }
+
+// syncEvery is how much is written before it is sent to the disk in the background,
+// so that Commit has little left to wait for.
+const syncEvery = 4 << 20
 
 // unfinished holds the files that a signal has to clean up.
 var unfinished sync.Map
@@ -40,6 +50,7 @@ func CreateIn(root, name string) (*File, error) {
 
 func create(f *File, prefix string) (*File, error) {
 	path := f.path
+	f.syncing.SetLimit(1)
 	old, err := os.Stat(path)
 	existed := err == nil
 	if existed && !old.Mode().IsRegular() {
@@ -69,6 +80,9 @@ func create(f *File, prefix string) (*File, error) {
 // Write implements io.Writer.
 func (f *File) Write(p []byte) (int, error) {
 	n, err := f.file.Write(p)
+	if f.unsynced += n; f.unsynced >= syncEvery && f.target != "" && f.syncing.TryGo(f.file.Sync) {
+		f.unsynced = 0
+	}
 	return n, f.wrap(err)
 }
 
@@ -79,7 +93,7 @@ func (f *File) Commit() error {
 	}
 	defer f.Abort()
 	// Without Sync, a crash could leave an empty file in the old one's place.
-	if err := f.file.Sync(); err != nil {
+	if err := cmp.Or(f.syncing.Wait(), f.file.Sync()); err != nil {
 		return f.wrap(err)
 	}
 	if err := f.file.Close(); err != nil {
