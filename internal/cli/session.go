@@ -79,6 +79,7 @@ type Session struct {
 func Main(program string, run func(*Session, []string) error) {
 	s := newSession(program, Streams{os.Stdin, os.Stdout, os.Stderr})
 	tuneCollector()
+	widenPipes()
 	// A closed pipe must come back as an error, so that partial files are removed.
 	signal.Ignore(syscall.SIGPIPE)
 	signals := make(chan os.Signal, 2)

@@ -24,7 +24,7 @@ type File struct {
 
 	syncing  errgroup.Group
 	unsynced int
-	root   string // if set, Abort removes the empty folders below it
+	root     string // if set, Abort removes the empty folders below it
 }
 
 // syncEvery is how much is written before it is sent to the disk in the background,
