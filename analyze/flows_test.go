@@ -1,6 +1,7 @@
 package analyze_test
 
 import (
+	"bytes"
 	"testing"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/msgtrace/msgtrace/fixtures/sim"
 	"github.com/msgtrace/msgtrace/flow"
 	"github.com/msgtrace/msgtrace/internal/tracetest"
+	"github.com/msgtrace/msgtrace/reader"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -55,5 +57,30 @@ func TestFiltersDoNotChangeVerdicts(t *testing.T) {
 	}
 	if total := flows.Total(); total.Started == 0 || total.Outcomes[flow.Complete] != total.Started {
 		t.Errorf("got %+v", total.Tally)
+	}
+}
+
+// payloadCounter embeds OnFlow for the methods that it does not need.
+type payloadCounter struct {
+	analyze.OnFlow
+	bytes int
+}
+
+func (c *payloadCounter) Events(v *analyze.View) {
+	for _, span := range v.Payload {
+		c.bytes += int(span.Len)
+	}
+}
+
+func TestAnObserverThatEmbedsOnFlowSeesPayloads(t *testing.T) {
+	var file bytes.Buffer
+	events := tracetest.Stream(t, tracefmt.Source{}, "1s a c in PUBLISH qos=0 topic=t payload=four")
+	if err := tracefmt.Copy(tracefmt.NewWriter(&file, events.Info()), events); err != nil {
+		t.Fatal(err)
+	}
+	counter := &payloadCounter{OnFlow: func(*flow.Flow) {}}
+	events = tracetest.Open(t, reader.Reader("trace", bytes.NewReader(file.Bytes())))
+	if err := analyze.Run(events, analyze.Options{}, counter); err != nil || counter.bytes != len("four") {
+		t.Errorf("saw %d bytes, %v", counter.bytes, err)
 	}
 }

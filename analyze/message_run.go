@@ -32,7 +32,7 @@ func newMessageRun(opts Options, observers []Observer) *messageRun {
 		if m, ok := o.(MessageObserver); ok {
 			r.observers = append(r.observers, m)
 		}
-		if _, ok := o.(flowsOnly); !ok {
+		if _, skips := o.(RecordSkipper); !skips && !ignoresEvents(o) {
 			_, anyOrder := o.(anyRecordOrder)
 			r.raw, r.replay = r.raw && anyOrder, append(r.replay, o)
 		}

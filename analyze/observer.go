@@ -45,12 +45,24 @@ func (v *View) Selects(row int) bool {
 // Place returns where a row's source holds it.
 func (v *View) Place(row int) Place { return Place{v.Source[row], v.Pos[row]} }
 
-// flowsOnly is an Observer that looks at nothing but selected flows.
-type flowsOnly interface{ flowsOnly() }
+// ignoresEvents reports whether o looks only at selected flows and messages. It goes
+// by the exact type, since one that embeds these may have an Events of its own.
+func ignoresEvents(o Observer) bool {
+	switch o.(type) {
+	case OnFlow, OnMessage, *Flows, *Messages:
+		return true
+	}
+	return false
+}
 
-// OnFlow is an Observer that is called for each selected flow. It lets a Run skip
-// what flows do not need, and so does a type that embeds it: one that wants every
-// event, payload and record must implement Observer itself.
+// RecordSkipper is an Observer whose Events has no use for RocketMQ and JCQ
+// records, which spares a Run sorting them by time.
+type RecordSkipper interface {
+	Observer
+	SkipsRecords()
+}
+
+// OnFlow is an Observer that is called for each selected flow.
 type OnFlow func(*flow.Flow)
 
 // Events implements Observer.
@@ -66,8 +78,6 @@ func (on OnFlow) Flow(f *flow.Flow, selected bool) {
 // End implements Observer.
 func (OnFlow) End(tracefmt.Info) {}
 
-func (OnFlow) flowsOnly() {}
-
 // MessageObserver is an Observer that also looks at RocketMQ and JCQ messages.
 type MessageObserver interface {
 	Observer
@@ -76,8 +86,7 @@ type MessageObserver interface {
 	Message(*flow.Message)
 }
 
-// OnMessage is a MessageObserver that looks at nothing else. Embedding it has the
-// effect described at [OnFlow].
+// OnMessage is a MessageObserver that looks at nothing else.
 type OnMessage func(*flow.Message)
 
 // Message implements MessageObserver.
@@ -91,5 +100,3 @@ func (OnMessage) Flow(*flow.Flow, bool) {}
 
 // End implements Observer.
 func (OnMessage) End(tracefmt.Info) {}
-
-func (OnMessage) flowsOnly() {}

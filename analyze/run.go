@@ -22,8 +22,7 @@ type Options struct {
 func Run(events tracefmt.Stream, opts Options, observers ...Observer) error {
 	narrow := true
 	for _, o := range observers {
-		_, ok := o.(flowsOnly)
-		narrow = narrow && ok
+		narrow = narrow && ignoresEvents(o)
 	}
 	messages := newMessageRun(opts, observers)
 	defer messages.close()

@@ -116,3 +116,6 @@ func example(d *sequence.Diagram, outcome string, count int64, thing, owner stri
 	}
 	return block{Title: strings.ToUpper(outcome[:1]) + outcome[1:] + ": " + prose(d.Title), Note: note, Drawing: drawSequence(d)}
 }
+
+// SkipsRecords implements analyze.RecordSkipper.
+func (*lives) SkipsRecords() {}

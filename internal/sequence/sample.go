@@ -23,7 +23,6 @@ const (
 // Most flows complete within their batch, which it learns before it sees the
 // batch. It records the others, and forgets each that does not fail.
 type Sampler struct {
-	// OnFlow tells Run that RocketMQ records need not be sorted for a Sampler's sake.
 	analyze.OnFlow
 	recorder *Recorder
 	// over tells for each row of the coming batch whether a flow that begins
@@ -166,3 +165,6 @@ func (s *Sampler) Examples(n int) []Example {
 	}
 	return examples
 }
+
+// SkipsRecords implements analyze.RecordSkipper.
+func (*Sampler) SkipsRecords() {}
