@@ -192,10 +192,10 @@ func (t *Tracker) opened(row int, src *source, s *session, step *Step) {
 		return
 	}
 	t.attempt(row, step.Session, s)
-	// The note is in another file than the packets, so a tie may put it after them.
+	// The note is in another file than the packets, and may be written a moment after them.
 	a := t.sessions.attempts[step.Session]
 	t.eachLive(s, func(_ slot, o *open) {
-		if o.start >= t.now {
+		if o.start >= t.now || o.start > s.since && o.start >= t.now.Add(-time.Second) {
 			a.event = min(a.event, o.id)
 		}
 	})

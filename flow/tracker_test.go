@@ -69,6 +69,8 @@ func TestOutcomes(t *testing.T) {
 		{"PUBLISH only, with reuse", selective, "1s a c" + one + "2s a c" + one + late, "unobserved unobserved"},
 		{"the type turns up later", selective, "1s a c" + one + "2s a c" + one + "59s a d" + one + "60s a d" + ack, "abandoned stalled complete/1s"},
 		{"declared hidden", tracefmt.Source{Hidden: tracefmt.SetOf(tracefmt.Puback)}, "1s a c" + one + late, "unobserved"},
+		{"a connection noted late", logged, "1s a c" + one + "1.03s a c - OPENED clean=true\n1.05s a c" + ack, "complete/50ms"},
+		{"a connection noted after a close", logged, "1s a c" + one + "1.01s a c - CLOSED\n1.03s a c - OPENED clean=true\n" + late, "abandoned"},
 		{"garbled", tracefmt.Source{Traits: tracefmt.Garbled}, "1s a c" + one + late, "unobserved"},
 		{"directions are apart", logged, "1s a c" + one + "2s a c in PUBACK packet_id=1\n" + late, "stalled partial"},
 		{"young", logged, "51s a c" + one + late, "in_flight"},
