@@ -130,7 +130,8 @@ func (d *Dataset) writeGroup(folder string, rows []int32) error {
 		return err
 	}
 	for some := range slices.Chunk(rows, frameRows) {
-		if err := d.events.write(d.stage.gather(some), p.out); err != nil {
+		d.stage.gathering.Gather(&d.stage.batch, some)
+		if err := d.events.write(&d.stage.gathering, p.out); err != nil {
 			return err
 		}
 	}

@@ -79,7 +79,7 @@ func slice(b *tracefmt.Batch, lo, maxRows, maxBytes int, withNames bool) (part t
 		}
 	}
 	return tracefmt.Batch{
-		Time: b.Time[lo:hi], Head: b.Head[lo:hi], Source: b.Source[lo:hi],
+		Time: b.Time[lo:hi], Head: b.Head[lo:hi], Source: b.Source[lo:hi], Pos: b.Pos[lo:hi],
 		Client: b.Client[lo:hi], Topic: b.Topic[lo:hi], Peer: b.Peer[lo:hi], Group: b.Group[lo:hi],
 		Attrs: b.Attrs[lo:hi], Payload: b.Payload[lo:hi], Data: b.Data, Names: b.Names, Sources: b.Sources,
 	}, size

@@ -14,6 +14,7 @@ type stage struct {
 func (s *stage) add(b *tracefmt.Batch) {
 	to := &s.batch
 	to.Time, to.Head, to.Source = append(to.Time, b.Time...), append(to.Head, b.Head...), append(to.Source, b.Source...)
+	to.Pos = append(to.Pos, b.Pos...)
 	to.Client = s.remap.Append(to.Client, b.Client, &b.Names, &s.dict)
 	to.Topic = s.remap.Append(to.Topic, b.Topic, &b.Names, &s.dict)
 	to.Peer = s.remap.Append(to.Peer, b.Peer, &b.Names, &s.dict)
@@ -39,19 +40,6 @@ func (s *stage) reset() {
 	if s.batch.Reset(); s.dict.Full() {
 		s.dict = tracefmt.Dict{}
 	}
-}
-
-// gather returns the given rows as a batch, which is valid until the next call.
-func (s *stage) gather(rows []int32) *tracefmt.Batch {
-	from, to := &s.batch, &s.gathering
-	to.Resize(len(rows))
-	for i, row := range rows {
-		to.Time[i], to.Head[i], to.Source[i] = from.Time[row], from.Head[row], from.Source[row]
-		to.Client[i], to.Topic[i], to.Peer[i], to.Group[i] = from.Client[row], from.Topic[row], from.Peer[row], from.Group[row]
-		to.Attrs[i], to.Payload[i] = from.Attrs[row], from.Payload[row]
-	}
-	to.Data, to.Names, to.Sources = from.Data, from.Names, from.Sources
-	return to
 }
 
 // byFolder returns the rows for each folder, in their order.

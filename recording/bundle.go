@@ -144,7 +144,7 @@ const (
 func (b *Bundle) writeRows(n *bundleNode, batch *tracefmt.Batch) (err error) {
 	share := max(shortestBlock, sharedRows/len(b.nodes))
 	for rows := n.rows; len(rows) > 0 && err == nil; rows = rows[b.part.Len():] {
-		gatherRows(&b.part, batch, rows[:min(len(rows), max(1, share-n.unflushed))])
+		b.part.Gather(batch, rows[:min(len(rows), max(1, share-n.unflushed))])
 		for i, source := range b.part.Source {
 			b.part.Source[i] = b.sources[source].id
 		}
@@ -156,17 +156,6 @@ func (b *Bundle) writeRows(n *bundleNode, batch *tracefmt.Batch) (err error) {
 	}
 	n.rows = n.rows[:0]
 	return err
-}
-
-// gatherRows makes dst a view of some rows of src, whose Data and Names it borrows.
-func gatherRows(dst, src *tracefmt.Batch, rows []int32) {
-	dst.Resize(len(rows))
-	dst.Data, dst.Names = src.Data, src.Names
-	for to, from := range rows {
-		dst.Time[to], dst.Head[to], dst.Source[to], dst.Pos[to] = src.Time[from], src.Head[from], src.Source[from], src.Pos[from]
-		dst.Client[to], dst.Topic[to], dst.Peer[to], dst.Group[to] = src.Client[from], src.Topic[from], src.Peer[from], src.Group[from]
-		dst.Attrs[to], dst.Payload[to] = src.Attrs[from], src.Payload[from]
-	}
 }
 
 func (n *bundleNode) pick(sources []tracefmt.Source) []tracefmt.Source {

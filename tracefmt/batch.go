@@ -119,6 +119,18 @@ func (b *Batch) Event(i int, e *Event) {
 	}
 }
 
+// Gather makes b the given rows of another batch, whose Data, Names and Sources
+// it borrows. Such a batch must not be Reset or added to.
+func (b *Batch) Gather(from *Batch, rows []int32) {
+	b.Resize(len(rows))
+	b.Data, b.Names, b.Sources = from.Data, from.Names, from.Sources
+	for i, row := range rows {
+		b.Time[i], b.Head[i], b.Source[i], b.Pos[i] = from.Time[row], from.Head[row], from.Source[row], from.Pos[row]
+		b.Client[i], b.Topic[i], b.Peer[i], b.Group[i] = from.Client[row], from.Topic[row], from.Peer[row], from.Group[row]
+		b.Attrs[i], b.Payload[i] = from.Attrs[row], from.Payload[row]
+	}
+}
+
 // Keep drops every row that is not in rows, which must ascend.
 func (b *Batch) Keep(rows []int32) {
 	if len(rows) == b.Len() {
