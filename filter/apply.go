@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -39,7 +40,7 @@ func (s *filtered) Next() (*tracefmt.Batch, error) {
 		}
 		if _, rows := s.selector.Select(b); len(rows) > 0 {
 			b.Keep(rows)
-			if len(b.Sources) != len(s.from) || &b.Sources[0] != &s.from[0] {
+			if !view.Same(b.Sources, s.from) {
 				s.from, s.sources = b.Sources, s.describe(b.Sources)
 			}
 			out := *b

@@ -44,7 +44,7 @@ func (r *redacted) Next() (*tracefmt.Batch, error) {
 		r.dict = new(tracefmt.Dict)
 	}
 	r.names = b.Names
-	if len(b.Sources) != len(r.from) || &b.Sources[0] != &r.from[0] {
+	if !view.Same(b.Sources, r.from) {
 		r.from, r.sources = b.Sources, r.describe(b.Sources)
 	}
 	data := r.out.Data[:0]

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -145,7 +146,7 @@ func unclock(t tracefmt.Time) tracefmt.Time {
 }
 
 func (l *Linker) declare(sources []tracefmt.Source) {
-	if len(sources) == 0 || len(sources) == len(l.declared) && &sources[0] == &l.declared[0] {
+	if len(sources) == 0 || view.Same(sources, l.declared) {
 		return
 	}
 	l.declared = sources

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -174,7 +175,7 @@ var traffic = tracefmt.SetOf(
 
 // declare takes over the stream's sources, if they are not the ones last seen.
 func (t *Tracker) declare(sources []tracefmt.Source) {
-	if len(sources) == 0 || len(sources) == len(t.declared) && &sources[0] == &t.declared[0] {
+	if len(sources) == 0 || view.Same(sources, t.declared) {
 		return
 	}
 	t.declared = sources

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -166,7 +167,7 @@ func (m *merger) sink(i int) {
 
 // register gives c's new sources their ids, and takes over changes to the others.
 func (m *merger) register(c *cursor, sources []tracefmt.Source) {
-	if len(sources) == 0 || len(sources) == len(c.known) && &sources[0] == &c.known[0] {
+	if len(sources) == 0 || view.Same(sources, c.known) {
 		return
 	}
 	c.known = sources

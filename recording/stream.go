@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -63,7 +64,7 @@ func (s *described) Next() (*tracefmt.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(b.Sources) != len(s.from) || len(s.from) > 0 && &b.Sources[0] != &s.from[0] {
+	if !view.Same(b.Sources, s.from) {
 		s.from, s.to = b.Sources, s.edited(b.Sources)
 	}
 	s.batch = *b
