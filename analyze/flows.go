@@ -17,9 +17,9 @@ type GroupBy uint8
 
 // The names. Combine them with |.
 const (
-	ByClient GroupBy = 1 << iota
-	ByTopic
-	ByNode
+	ByClient = GroupBy(flow.OmitClient)
+	ByTopic  = GroupBy(flow.OmitTopic)
+	ByNode   = GroupBy(flow.OmitNode)
 )
 
 // Tally counts flows.

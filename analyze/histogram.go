@@ -43,8 +43,8 @@ func (b *bucket) add(d time.Duration, n int64) {
 }
 
 func bucketOf(d time.Duration) int {
-	shift := max(0, bits.Len64(uint64(d))-pageBits-1)
-	return shift<<pageBits + int(d>>shift)
+	shift := bits.Len64(uint64(d)|pageBuckets) - pageBits - 1
+	return shift<<pageBits + int(d>>(shift&63))
 }
 
 // Add counts one duration. A negative one means that clocks disagree, so it is
@@ -56,6 +56,11 @@ func (h *Histogram) Add(d time.Duration) {
 	}
 	h.max = max(h.max, d)
 	h.addSum(0, uint64(d))
+	if b := h.denseBucket(d); b != nil && b.count > 0 && b.least <= d {
+		b.count++
+		h.count++
+		return
+	}
 	h.addBucket(d, 1)
 }
 
@@ -92,6 +97,19 @@ func (h *Histogram) addBucket(d time.Duration, n int64) {
 		}
 		h.sparse = nil
 	}
+}
+
+// denseBucket returns d's bucket, if its page exists.
+func (h *Histogram) denseBucket(d time.Duration) *bucket {
+	if h.dense == nil {
+		return nil
+	}
+	i := uint(bucketOf(d))
+	page := h.dense[i>>pageBits&63]
+	if page == nil {
+		return nil
+	}
+	return &page[i%pageBuckets]
 }
 
 func (h *Histogram) addDense(d time.Duration, n int64) {

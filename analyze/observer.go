@@ -55,6 +55,14 @@ func ignoresEvents(o Observer) bool {
 	return false
 }
 
+// omitted returns the names of flows that o is known not to look at.
+func omitted(o Observer) flow.Omit {
+	if flows, ok := o.(*Flows); ok {
+		return ^flow.Omit(flows.by)
+	}
+	return 0
+}
+
 // RecordSkipper is an Observer whose Events has no use for RocketMQ and JCQ
 // records, which spares a Run sorting them by time.
 type RecordSkipper interface {

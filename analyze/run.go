@@ -20,24 +20,31 @@ type Options struct {
 // Run reads all of events, which should come from package merge, and shows them
 // to the observers. It does not close events.
 func Run(events tracefmt.Stream, opts Options, observers ...Observer) error {
-	narrow := true
+	narrow, omit := true, flow.OmitClient|flow.OmitTopic|flow.OmitNode
 	for _, o := range observers {
-		narrow = narrow && ignoresEvents(o)
+		narrow, omit = narrow && ignoresEvents(o), omit&omitted(o)
 	}
+	opts.Flow.Omit |= omit
 	messages := newMessageRun(opts, observers)
 	defer messages.close()
 	if narrow {
-		tracefmt.Narrow(events, messages.narrow(opts.Filter.Narrow(tracefmt.Need{NoPayload: true})))
+		tracefmt.Narrow(events, messages.narrow(opts.Filter.Narrow(tracefmt.Need{NoPayload: true, NoTopics: omit&flow.OmitTopic != 0})))
 	} else if messages.raw {
 		tracefmt.Narrow(events, messages.narrow(tracefmt.Need{}))
 	}
 	var selector *filter.Selector
-	tracker := flow.NewTracker(opts.Flow, func(f *flow.Flow) {
+	report := func(f *flow.Flow) {
 		selected := selector.Selects(f)
 		for _, o := range observers {
 			o.Flow(f, selected)
 		}
-	})
+	}
+	if len(observers) == 1 && opts.Filter.SelectsAll() {
+		if flows, ok := observers[0].(*Flows); ok {
+			report = flows.OnFlow // three calls fewer for each flow
+		}
+	}
+	tracker := flow.NewTracker(opts.Flow, report)
 	selector = filter.NewSelector(opts.Filter, events.Info(), tracker)
 	view := View{tracker: tracker, selector: selector}
 	for b, err := range tracefmt.Batches(events) {

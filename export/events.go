@@ -78,9 +78,5 @@ func slice(b *tracefmt.Batch, lo, maxRows, maxBytes int, withNames bool) (part t
 			size += len(names.Get(b.Client[hi])) + len(names.Get(b.Topic[hi])) + len(names.Get(b.Peer[hi])) + len(names.Get(b.Group[hi]))
 		}
 	}
-	return tracefmt.Batch{
-		Time: b.Time[lo:hi], Head: b.Head[lo:hi], Source: b.Source[lo:hi], Pos: b.Pos[lo:hi],
-		Client: b.Client[lo:hi], Topic: b.Topic[lo:hi], Peer: b.Peer[lo:hi], Group: b.Group[lo:hi],
-		Attrs: b.Attrs[lo:hi], Payload: b.Payload[lo:hi], Data: b.Data, Names: b.Names, Sources: b.Sources,
-	}, size
+	return b.Slice(lo, hi), size
 }

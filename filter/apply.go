@@ -12,7 +12,7 @@ import (
 // was left out, so that analysing it later raises no false alarm.
 // Closing it closes src.
 func Apply(src tracefmt.Stream, f *Filter) tracefmt.Stream {
-	if f.selectsAll() {
+	if f.SelectsAll() {
 		return src
 	}
 	var tracker *flow.Tracker
@@ -72,7 +72,7 @@ func (s *filtered) Narrow(need tracefmt.Need) {
 }
 
 // Narrow returns need with the events left out that cannot matter to a flow that
-// f selects, and with the payloads that f has to see.
+// f selects, and with the topics and payloads that f has to see.
 func (f *Filter) Narrow(need tracefmt.Need) tracefmt.Need {
 	if f == nil {
 		return need
@@ -80,6 +80,7 @@ func (f *Filter) Narrow(need tracefmt.Need) tracefmt.Need {
 	if f.clients != nil {
 		need.Client = f.clients
 	}
+	need.NoTopics = need.NoTopics && len(f.content) == 0
 	if len(f.spec.Include.Payloads)+len(f.spec.Exclude.Payloads) > 0 {
 		need.NoPayload = false
 	}

@@ -59,7 +59,8 @@ func (f *Filter) Spec() Spec {
 	return f.spec
 }
 
-func (f *Filter) selectsAll() bool {
+// SelectsAll reports whether f, which may be nil, leaves nothing out.
+func (f *Filter) SelectsAll() bool {
 	return f == nil || f.types == tracefmt.AllTypes && f.clients == nil && len(f.content)+len(f.place) == 0 &&
 		f.spec.Since == nil && f.spec.Until == nil
 }

@@ -47,7 +47,7 @@ func checks(kinds []kind) []check {
 // every event to tracker.
 func NewSelector(f *Filter, info tracefmt.Info, tracker *flow.Tracker) *Selector {
 	s := &Selector{tracker: tracker, since: math.MinInt64, until: math.MaxInt64}
-	if f.selectsAll() {
+	if f.SelectsAll() {
 		return s
 	}
 	s.filter, s.content, s.place = f, checks(f.content), checks(f.place)

@@ -47,75 +47,76 @@ func answerOf(attrs tracefmt.Attrs, k tracefmt.Key) answer {
 
 var peerSeed = maphash.MakeSeed()
 
-func (t *Tracker) peerAt(row int) uint64 {
-	if id := t.batch.Peer[row]; id != 0 {
+func (t *Tracker) peer() uint64 {
+	if id := t.batch.Peer[t.row()]; id != 0 {
 		return maphash.String(peerSeed, t.names.Get(id))
 	}
 	return 0
 }
 
+func (t *Tracker) attrs() tracefmt.Attrs { return t.batch.AttrsAt(t.row()) }
+
 func differ(a, b uint64) bool { return a != 0 && b != 0 && a != b }
 
 // connectionEvent handles all that is not traffic.
-func (t *Tracker) connectionEvent(row int, h *tracefmt.Head, src *source, s *session, step *Step) {
-	if step.Session == 0 {
-		t.brokerEvent(row, h, src, step)
+func (t *Tracker) connectionEvent(e *event, src *source, s *session) {
+	if e.Session == 0 {
+		t.brokerEvent(e, src)
 		return
 	}
-	if s.wanted > 0 && h.Type != tracefmt.Note && h.Type != tracefmt.Dropped {
-		step.Mark |= Wanted
+	if t.storyOf(s).wanted > 0 && e.Type != tracefmt.Note && e.Type != tracefmt.Dropped {
+		e.Mark |= Wanted
 	}
 	if src.connectionsOnly() {
 		t.checkpoint(s)
 	}
-	switch h.Type {
+	switch e.Type {
 	case tracefmt.Connect:
 		if s.pending && !src.showsConnack() {
-			t.accept(step.Session, s, unknown)
+			t.accept(e.Session, s, unknown)
 		}
-		t.attempt(row, step.Session, s)
+		t.attempt(e, s)
 	case tracefmt.Connack:
-		t.connack(row, h, s, step)
+		t.connack(e, s)
 	case tracefmt.Opened:
-		t.opened(row, src, s, step)
+		t.opened(e, src, s)
 	case tracefmt.Disconnect, tracefmt.Closed:
-		t.closed(row, h, src, s, step)
+		t.closed(e, src, s)
 	case tracefmt.Expired:
 		// The line can come minutes late, when the client is back with a new session.
 		if s.link != online {
 			t.endSession(s, t.event)
 		}
 	case tracefmt.Denied:
-		if i := t.find(keyOf(step.Session, h.Dir, h.PacketID)); i != 0 && h.Has(tracefmt.HasID) {
-			o := t.at(i)
+		if _, o := t.find(e); o != nil && e.Has(tracefmt.HasID) {
 			o.state |= refused
-			step.Flow, step.Mark = o.id, o.mark
+			e.Flow, e.Mark = o.id, o.mark
 		}
 	case tracefmt.Gap:
 		t.eachLive(s, func(_ slot, o *open) {
-			if _, dir := awaited(o.dir, o.qos, o.step); h.Dir == 0 || h.Dir == dir {
+			if _, dir := awaited(o.dir, o.qos, o.step); e.Dir == 0 || e.Dir == dir {
 				o.state |= blind
 			}
 		})
 	}
 }
 
-func (t *Tracker) brokerEvent(row int, h *tracefmt.Head, src *source, step *Step) {
-	switch h.Type {
+func (t *Tracker) brokerEvent(e *event, src *source) {
+	switch e.Type {
 	case tracefmt.Gap:
-		if h.Has(tracefmt.Cut) {
-			t.cutOff(t.batch.Source[row])
+		if e.Has(tracefmt.Cut) {
+			t.cutOff(e.source)
 			return
 		}
-		until, _ := t.batch.AttrsAt(row).Num(tracefmt.KeyUntil)
+		until, _ := t.attrs().Num(tracefmt.KeyUntil)
 		src.cluster.gap, src.cluster.gapEnd = t.event, max(src.cluster.gapEnd, tracefmt.Time(until))
 	case tracefmt.Restart:
 		if t.wanted > 0 {
-			step.Mark |= Wanted
+			e.Mark |= Wanted
 		}
 		for _, id := range src.online {
 			s := &t.sessions.all[id]
-			if s.listed = false; s.link == online && &t.sources[s.source] == src {
+			if t.edit(s).listed = false; s.link == online && &t.sources[s.source] == src {
 				t.goOffline(id, s, t.event)
 			}
 		}
@@ -134,11 +135,11 @@ func (t *Tracker) cutOff(source tracefmt.SourceID) {
 	}
 }
 
-func (t *Tracker) attempt(row int, id SessionID, s *session) {
-	attrs := t.batch.AttrsAt(row)
+func (t *Tracker) attempt(e *event, s *session) {
+	attrs := t.attrs()
 	version, _ := attrs.Num(tracefmt.KeyVersion)
 	a := attempt{
-		event: t.event, time: t.now, peer: t.peerAt(row), expiry: -1, source: t.batch.Source[row],
+		event: t.event, time: t.now, peer: t.peer(), expiry: -1, source: e.source,
 		version: uint8(version), clean: answerOf(attrs, tracefmt.KeyClean),
 	}
 	if expiry, ok := attrs.Num(tracefmt.KeySessionExpiry); ok {
@@ -146,22 +147,19 @@ func (t *Tracker) attempt(row int, id SessionID, s *session) {
 	} else if a.clean == yes && (version == 3 || version == 4) {
 		a.expiry = 0
 	}
-	if t.sessions.attempts == nil {
-		t.sessions.attempts = map[SessionID]attempt{}
-	}
-	t.sessions.attempts[id], s.pending = a, true
+	t.sessions.attempts[e.Session], s.pending = a, true
 }
 
-func (t *Tracker) connack(row int, h *tracefmt.Head, s *session, step *Step) {
-	a, asked := t.sessions.attempts[step.Session]
-	asked = asked && !differ(a.peer, t.peerAt(row))
-	if h.Failed() {
-		t.refusal = refusal{step.Session, t.event}
+func (t *Tracker) connack(e *event, s *session) {
+	a, asked := t.sessions.attempts[e.Session]
+	asked = asked && !differ(a.peer, t.peer())
+	if e.Failed() {
+		t.refusal = refusal{e.Session, t.event}
 	}
 	switch {
-	case h.Failed() && !asked:
+	case e.Failed() && !asked:
 		return
-	case h.Failed():
+	case e.Failed():
 		// What the client sent without waiting for the answer is void.
 		t.eachLive(s, func(i slot, o *open) {
 			if s.link != online && o.id > a.event {
@@ -173,48 +171,48 @@ func (t *Tracker) connack(row int, h *tracefmt.Head, s *session, step *Step) {
 		// Its traffic came first, and was taken as proof.
 	default:
 		if !asked {
-			t.attempt(row, step.Session, s)
+			t.attempt(e, s)
 		}
-		step.Role = t.accept(step.Session, s, answerOf(t.batch.AttrsAt(row), tracefmt.KeySessionPresent))
+		e.Role = t.accept(e.Session, s, answerOf(t.attrs(), tracefmt.KeySessionPresent))
 	}
-	delete(t.sessions.attempts, step.Session)
-	if expiry, ok := t.batch.AttrsAt(row).Num(tracefmt.KeySessionExpiry); ok && !h.Failed() {
-		s.expiry = expiry
+	delete(t.sessions.attempts, e.Session)
+	if expiry, ok := t.attrs().Num(tracefmt.KeySessionExpiry); ok && !e.Failed() {
+		t.edit(s).expiry = expiry
 	}
 }
 
 // opened handles a log's note of a connection, which repeats the packets where those are recorded.
-func (t *Tracker) opened(row int, src *source, s *session, step *Step) {
+func (t *Tracker) opened(e *event, src *source, s *session) {
 	if src.cluster.connects {
-		if expiry, ok := t.batch.AttrsAt(row).Num(tracefmt.KeySessionExpiry); ok && s.expiry < 0 {
-			s.expiry = expiry
+		if expiry, ok := t.attrs().Num(tracefmt.KeySessionExpiry); ok && t.storyOf(s).expiry < 0 {
+			t.edit(s).expiry = expiry
 		}
 		return
 	}
-	t.attempt(row, step.Session, s)
+	t.attempt(e, s)
 	// The note is in another file than the packets, and may be written a moment after them.
-	a := t.sessions.attempts[step.Session]
+	a := t.sessions.attempts[e.Session]
 	t.eachLive(s, func(_ slot, o *open) {
-		if o.start >= t.now || o.start > s.since && o.start >= t.now.Add(-time.Second) {
+		if o.start >= t.now || o.start > t.storyOf(s).since && o.start >= t.now.Add(-time.Second) {
 			a.event = min(a.event, o.id)
 		}
 	})
 	if s.link != unseen {
 		a.source = s.source
 	}
-	t.sessions.attempts[step.Session] = a
-	step.Role = t.accept(step.Session, s, unknown)
+	t.sessions.attempts[e.Session] = a
+	e.Role = t.accept(e.Session, s, unknown)
 }
 
 // accept makes the pending attempt the session's connection.
 func (t *Tracker) accept(id SessionID, s *session, present answer) Role {
-	a, role := t.sessions.attempts[id], Connects
+	a, role, past := t.sessions.attempts[id], Connects, t.edit(s)
 	t.turn(id, s, Accepted)
-	if s.ghost = s.link == online; s.ghost {
+	if past.ghost = s.link == online; past.ghost {
 		role = TakesOver
 	}
 	switch lost := present == no && a.version != 3; { // MQTT 3.1 has no such flag
-	case a.clean == yes, lost && a.version != 0, s.expiry == 0 && present != yes:
+	case a.clean == yes, lost && a.version != 0, past.expiry == 0 && present != yes:
 		t.endSession(s, a.event)
 	case lost:
 		t.markOlder(s, a.event, doubted)
@@ -230,8 +228,8 @@ func (t *Tracker) accept(id SessionID, s *session, present answer) Role {
 		t.forgetOrder(id)
 	}
 	t.goOnline(id, s, a.source, a.time)
-	s.hasSequel = s.hasSequel && s.sequelOn == a.source
-	s.peer, s.version, s.expiry, s.pending, s.resumed = a.peer, a.version, a.expiry, false, true
+	past.hasSequel = past.hasSequel && past.sequelOn == a.source
+	past.peer, past.expiry, s.version, s.pending, s.resumed = a.peer, a.expiry, a.version, false, true
 	return role
 }
 
@@ -245,38 +243,42 @@ func (t *Tracker) markOlder(s *session, before ID, mark state) {
 }
 
 func (t *Tracker) goOnline(id SessionID, s *session, source tracefmt.SourceID, now tracefmt.Time) {
-	s.offline = s.offlineAt(now)
+	if s.link == offline {
+		t.edit(s).offline = t.offlineAt(s, now)
+	}
 	s.link, s.source = online, source
 	s.connections++
-	if src := &t.sources[source]; !s.listed && src.traits&tracefmt.ShowsCloses != 0 {
-		s.listed, src.online = true, append(src.online, id)
+	if src := &t.sources[source]; src.traits&tracefmt.ShowsCloses != 0 && !t.storyOf(s).listed {
+		t.edit(s).listed, src.online = true, append(src.online, id)
 	}
 }
 
 func (t *Tracker) goOffline(id SessionID, s *session, event ID) {
 	t.turn(id, s, Down)
-	s.link, s.since = offline, t.now
-	if s.expiry == 0 {
+	s.link, t.edit(s).since = offline, t.now
+	if t.storyOf(s).expiry == 0 {
 		t.endSession(s, event)
 	}
 }
 
 // touch draws what follows from traffic of a session that is not simply online.
-func (t *Tracker) touch(row int, h *tracefmt.Head, src *source, s *session, step *Step) {
-	source, peer := t.batch.Source[row], t.peerAt(row)
+func (t *Tracker) touch(e *event, src *source, s *session) {
+	source, peer := e.source, t.peer()
 	if s.pending {
 		// A broker sends nothing before its CONNACK, but a client need not wait for it.
-		a := t.sessions.attempts[step.Session]
-		if a.source == source && !differ(a.peer, peer) && (h.Dir == tracefmt.Out || !src.showsConnack()) {
-			t.accept(step.Session, s, unknown)
+		a := t.sessions.attempts[e.Session]
+		if a.source == source && !differ(a.peer, peer) && (e.Dir == tracefmt.Out || !src.showsConnack()) {
+			t.accept(e.Session, s, unknown)
 		}
 		return
 	}
-	switch away, timed := t.now.Since(s.since); s.link {
+	switch away, timed := t.now.Since(t.storyOf(s).since); s.link {
 	case unseen:
-		t.turn(step.Session, s, Noticed)
-		t.goOnline(step.Session, s, source, t.now)
-		s.peer = peer
+		t.turn(e.Session, s, Noticed)
+		t.goOnline(e.Session, s, source, t.now)
+		if peer != 0 {
+			t.edit(s).peer = peer
+		}
 	case online:
 		// Without a CONNECT to say otherwise, the client has moved to this node.
 		if !src.cluster.connects || t.sources[s.source].connectionsOnly() {
@@ -284,47 +286,47 @@ func (t *Tracker) touch(row int, h *tracefmt.Head, src *source, s *session, step
 		}
 	case offline:
 		// Packets trail a close; later ones show a connection that was not recorded.
-		if (peer == 0 || peer != s.peer) && timed && (away > time.Second || away > 0 && h.Dir == tracefmt.In) {
-			t.turn(step.Session, s, Noticed)
-			t.goOnline(step.Session, s, source, t.now)
-			s.peer, s.expiry = peer, -1
+		if past := t.edit(s); (peer == 0 || peer != past.peer) && timed && (away > time.Second || away > 0 && e.Dir == tracefmt.In) {
+			t.turn(e.Session, s, Noticed)
+			t.goOnline(e.Session, s, source, t.now)
+			past.peer, past.expiry = peer, -1
 		}
 	}
 }
 
-func (t *Tracker) closed(row int, h *tracefmt.Head, src *source, s *session, step *Step) {
-	attrs, peer := t.batch.AttrsAt(row), t.peerAt(row)
-	takenOver := attrs.Cause() == tracefmt.CauseTakeover || h.Has(tracefmt.HasReason) && h.Reason == 0x8E
-	if a := t.sessions.attempts[step.Session]; s.pending && !takenOver && !differ(a.peer, peer) && !src.showsConnack() {
-		t.accept(step.Session, s, unknown)
+func (t *Tracker) closed(e *event, src *source, s *session) {
+	attrs, peer, past := t.attrs(), t.peer(), t.edit(s)
+	takenOver := attrs.Cause() == tracefmt.CauseTakeover || e.Has(tracefmt.HasReason) && e.Reason == 0x8E
+	if a := t.sessions.attempts[e.Session]; s.pending && !takenOver && !differ(a.peer, peer) && !src.showsConnack() {
+		t.accept(e.Session, s, unknown)
 	}
 	switch {
-	case h.Type == tracefmt.Closed && peer == 0 && s.link == online && t.refusal == refusal{step.Session, t.event - 1}:
-		step.Role = OldConnection
-	case s.link != unseen && t.elsewhere(row, s), s.ghost && takenOver:
-		step.Role, s.ghost = OldConnection, false
+	case e.Type == tracefmt.Closed && peer == 0 && s.link == online && t.refusal == refusal{e.Session, t.event - 1}:
+		e.Role = OldConnection
+	case s.link != unseen && t.elsewhere(e, s), past.ghost && takenOver:
+		e.Role, past.ghost = OldConnection, false
 	case s.link != offline:
-		if expiry, ok := attrs.Num(tracefmt.KeySessionExpiry); ok && s.expiry != 0 {
-			s.expiry = expiry
+		if expiry, ok := attrs.Num(tracefmt.KeySessionExpiry); ok && past.expiry != 0 {
+			past.expiry = expiry
 		}
 		if s.link == unseen {
-			s.source, s.peer = t.batch.Source[row], peer
+			s.source, past.peer = e.source, peer
 		}
-		step.Role = Disconnects
+		e.Role = Disconnects
 		before := t.event
 		if s.pending {
-			before = t.sessions.attempts[step.Session].event
+			before = t.sessions.attempts[e.Session].event
 		}
-		t.goOffline(step.Session, s, before)
+		t.goOffline(e.Session, s, before)
 	}
 }
 
 // elsewhere reports whether an event is shown to be of another connection than
 // the session's: by its address, or by being in another node's packet trace.
-func (t *Tracker) elsewhere(row int, s *session) bool {
-	source := t.batch.Source[row]
+func (t *Tracker) elsewhere(e *event, s *session) bool {
+	source := e.source
 	if source == s.source {
-		return differ(t.peerAt(row), s.peer)
+		return differ(t.peer(), t.storyOf(s).peer)
 	}
 	src := &t.sources[source]
 	return src.cluster.connects && src.seen&(traffic|tracefmt.SetOf(tracefmt.Connect)) != 0
@@ -332,6 +334,6 @@ func (t *Tracker) elsewhere(row int, s *session) bool {
 
 // fromOldConnection reports whether an event can answer a flow of an ended
 // session. Only the connection that the session had can, with a late line.
-func (t *Tracker) fromOldConnection(row int, s *session, o *open) bool {
-	return o.connection == s.connections || t.elsewhere(row, s)
+func (t *Tracker) fromOldConnection(e *event, s *session, o *open) bool {
+	return o.connection == s.connections || t.elsewhere(e, s)
 }

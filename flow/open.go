@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"math/bits"
 	"math/rand/v2"
 	"strings"
 
@@ -18,6 +17,7 @@ type open struct {
 	offline                         int64  // the session's offline total at its last step
 	connection                      uint32 // the session's count of connections when it ended
 	session                         SessionID
+	hash                            uint32            // of its key
 	topic                           tracefmt.NameID   // in the current Names, or in kept
 	prev, next                      slot              // the session's live flows
 	source, stepSource              tracefmt.SourceID // of its first and last step
@@ -37,6 +37,7 @@ const (
 	partial   state = 1 << iota
 	inferred        // its packet id is our own
 	refused         // rejected, whatever follows
+	indexed         // it holds its packet id
 	live            // in its session's list and depth
 	ended           // its session is over; only the old connection can still answer
 	doubted         // its session is probably over, but any answer shows otherwise
@@ -57,55 +58,67 @@ func keyOf(s SessionID, dir tracefmt.Direction, packetID uint16) key {
 	return key(s)<<32 | key(dir)<<16 | key(packetID)
 }
 
-func (o *open) key() key { return keyOf(o.session, o.dir, o.packetID) }
-
 // slot is a place in a store. Slot 0 means none.
 type slot uint32
 
-const pageSlots = 256
+const (
+	pageSlots = 256
+	// A roomy index has short runs, and one of this size still fits the cache.
+	firstIndex = 1 << 14
+)
 
 // store holds open flows in pages, so that growing copies nothing, and finds
 // them by key. Go's map takes three times as long over this churn.
 type store struct {
 	pages []*[pageSlots]open
 	used  slot
-	free  []slot
+	free  slot // a list, through next
 
-	index []entry // open addressing, at most half full
-	count int
-	mix   uint64 // odd and random, so that chosen ids cannot collide
-	shift uint
+	index   []entry // open addressing, at most half full
+	count   int
+	mix     uint64 // odd and random, so that chosen ids cannot collide
+	fetched slot   // keeps the loads of fetch from being optimised away
 
-	names   tracefmt.Names
-	borrows []slot // slots whose topic may be an id of names
-	kept    []string
-	vacant  []tracefmt.NameID // in kept
+	omitTopics bool // a digest will do in place of a copy
+	names      tracefmt.Names
+	borrows    []slot // slots whose topic may be an id of names
+	kept       []string
+	vacant     []tracefmt.NameID // in kept
 }
 
+// entry leaves the key to the flow, so that the index is half the size.
 type entry struct {
-	key  key
+	hash uint32
 	slot slot
+}
+
+func newStore(omitTopics bool) store {
+	s := store{pages: []*[pageSlots]open{{}}, mix: rand.Uint64() | 1, omitTopics: omitTopics}
+	s.resize(firstIndex)
+	return s
 }
 
 func (s *store) at(i slot) *open { return &s.pages[i/pageSlots][i%pageSlots] }
 
-// add returns a slot for a new flow on the given topic, with its other fields to be set.
-func (s *store) add(topic tracefmt.NameID) (slot, *open) {
-	var i slot
-	if n := len(s.free); n > 0 {
-		i, s.free = s.free[n-1], s.free[:n-1]
-	} else {
-		s.used++
-		if i = s.used; int(i/pageSlots) == len(s.pages) {
-			s.pages = append(s.pages, new([pageSlots]open))
-		}
+// add returns a slot for a new flow, with all its fields but state to be set.
+func (s *store) add() (slot, *open) {
+	i := s.free
+	if i == 0 {
+		i = s.extend()
 	}
 	o := s.at(i)
 	if !o.is(inBorrows) {
 		s.borrows = append(s.borrows, i)
 	}
-	*o = open{topic: topic, state: inBorrows}
+	s.free, o.state = o.next, inBorrows
 	return i, o
+}
+
+func (s *store) extend() slot {
+	if s.used++; int(s.used/pageSlots) == len(s.pages) {
+		s.pages = append(s.pages, new([pageSlots]open))
+	}
+	return s.used
 }
 
 func (s *store) release(i slot, o *open) {
@@ -113,7 +126,7 @@ func (s *store) release(i slot, o *open) {
 		s.kept[o.topic], s.vacant = "", append(s.vacant, o.topic)
 	}
 	o.id, o.topic, o.state = 0, 0, o.state&inBorrows
-	s.free = append(s.free, i)
+	s.free, o.next = i, s.free
 }
 
 func (s *store) topic(o *open) string {
@@ -123,11 +136,21 @@ func (s *store) topic(o *open) string {
 	return s.names.Get(o.topic)
 }
 
+// mayBeOn reports whether a flow's topic is the given one, or either is unknown.
+func (s *store) mayBeOn(o *open, topic tracefmt.NameID) bool {
+	if s.omitTopics {
+		return !differ(uint64(s.names.Digest(o.topic)), uint64(s.names.Digest(topic)))
+	}
+	a, b := s.topic(o), s.names.Get(topic)
+	return a == b || a == "" || b == ""
+}
+
 // keepTopics gives each flow its own copy of its topic, before names goes away.
 func (s *store) keepTopics() {
 	for _, i := range s.borrows {
 		o := s.at(i)
-		if o.state &^= inBorrows; o.topic == 0 {
+		if o.state &^= inBorrows; o.topic == 0 || s.omitTopics {
+			o.topic = s.names.Digest(o.topic)
 			continue
 		}
 		name := strings.Clone(s.names.Get(o.topic))
@@ -142,48 +165,72 @@ func (s *store) keepTopics() {
 	s.borrows = s.borrows[:0]
 }
 
-func (s *store) home(k key) int {
-	h := uint64(k) * s.mix
-	return int((h ^ h>>32) * s.mix >> (s.shift & 63))
+func (k key) hash(mix uint64) uint32 {
+	h := uint64(k) * mix
+	return uint32((h ^ h>>32) * mix >> 32)
 }
 
-// probe returns the entry that holds k, or the empty one that would.
-func (s *store) probe(k key) int {
-	i := s.home(k)
-	for s.index[i].key != k && s.index[i].slot != 0 {
-		i = (i + 1) & (len(s.index) - 1)
+// home returns where a hash belongs in an index of the given size.
+func home(hash uint32, size int) int { return int(uint64(hash) * uint64(size) >> 32) }
+
+// find returns the flow that holds an event's packet id, or nil.
+func (s *store) find(e *event) (slot, *open) {
+	index := s.index
+	for i := home(e.hash, len(index)); ; i = (i + 1) & (len(index) - 1) {
+		found := index[i]
+		if found.slot == 0 {
+			return 0, nil
+		}
+		if found.hash == e.hash {
+			if o := s.at(found.slot); o.session == e.Session && o.packetID == e.PacketID && o.dir == e.flow {
+				return found.slot, o
+			}
+		}
 	}
-	return i
 }
 
-func (s *store) find(k key) slot { return s.index[s.probe(k)].slot }
-
-// put enters a key that is not in the index.
-func (s *store) put(k key, i slot) {
-	s.index[s.probe(k)] = entry{k, i}
+// put enters a flow whose key is not in the index.
+func (s *store) put(i slot, o *open) {
+	s.enter(entry{o.hash, i})
+	o.state |= indexed
 	if s.count++; 2*s.count > len(s.index) {
 		s.resize(2 * len(s.index))
 	}
 }
 
+func (s *store) enter(e entry) {
+	index := s.index
+	i := home(e.hash, len(index))
+	for index[i].slot != 0 {
+		i = (i + 1) & (len(index) - 1)
+	}
+	index[i] = e
+}
+
+// resize keeps the entries' order, and so writes the new index from front to back.
 func (s *store) resize(size int) {
 	old := s.index
-	s.index, s.mix, s.shift = make([]entry, size), rand.Uint64()|1, uint(64-bits.TrailingZeros(uint(size)))
+	s.index = make([]entry, size)
 	for _, e := range old {
 		if e.slot != 0 {
-			s.index[s.probe(e.key)] = e
+			s.enter(e)
 		}
 	}
 }
 
-// remove takes k out and moves later entries of its run back, so no tombstone is needed.
-func (s *store) remove(k key) {
-	hole, mask := s.probe(k), len(s.index)-1
-	for i := (hole + 1) & mask; s.index[i].slot != 0; i = (i + 1) & mask {
-		if (i-s.home(s.index[i].key))&mask >= (i-hole)&mask {
-			s.index[hole], hole = s.index[i], i
+// remove takes a flow out and moves later entries of its run back, so no tombstone is needed.
+func (s *store) remove(flow slot, o *open) {
+	index, mask := s.index, len(s.index)-1
+	hole := home(o.hash, len(index))
+	for index[hole].slot != flow {
+		hole = (hole + 1) & mask
+	}
+	for i := (hole + 1) & mask; index[i].slot != 0; i = (i + 1) & mask {
+		if (i-home(index[i].hash, len(index)))&mask >= (i-hole)&mask {
+			index[hole], hole = index[i], i
 		}
 	}
-	s.index[hole] = entry{}
+	index[hole] = entry{}
 	s.count--
+	o.state &^= indexed
 }

@@ -11,6 +11,7 @@ type checkpoint struct {
 	time    tracefmt.Time
 	state   state
 	session session
+	story   story
 }
 
 // connectionsOnly reports whether s is a log that can show no packets.
@@ -20,7 +21,7 @@ func (s *source) connectionsOnly() bool { return s.hidden&traffic == traffic }
 func (t *Tracker) checkpoint(s *session) {
 	t.eachLive(s, func(_ slot, o *open) {
 		if !t.overran(o) {
-			t.checkpoints[o.id] = checkpoint{t.now, o.state, *s}
+			t.checkpoints[o.id] = checkpoint{t.now, o.state, *s, *t.storyOf(s)}
 		}
 	})
 }

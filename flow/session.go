@@ -7,32 +7,35 @@ import (
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-// session is one client id in one cluster, through all its MQTT sessions.
+// session is one client id in one cluster, through all its MQTT sessions. It has
+// what every packet needs, in half a cache line; the rest is its story.
 type session struct {
+	head        slot // its newest live flow
+	depth       [2]uint32
+	connections uint32
+	story       uint32    // its place in sessionTable.stories
+	lastDone    [2]uint16 // the packet id of the last complete QoS 2 flow
+	cluster     uint16
+	source      tracefmt.SourceID // of its connection
+	link        link
+	version     uint8
+	pending     bool // a CONNECT awaits its verdict
+	resumed     bool // it reconnected since lastDone
+}
+
+// story is what a session has been through. Those that are simply online share one.
+type story struct {
 	since   tracefmt.Time // when it last went offline
 	offline int64         // nanoseconds spent offline before that
 	expiry  int64         // seconds that it outlives a connection, or -1 if unknown
 	peer    uint64        // hash of its connection's address, or 0
 	// sequelAt is when sequelOn last showed a flow without its beginning, if hasSequel.
-	sequelAt tracefmt.Time
-
-	name        tracefmt.NameID
-	twin        SessionID // the same client id in another cluster
-	head        slot      // its newest live flow
-	depth       [2]uint32
-	wanted      uint32 // live flows with the Wanted mark
-	connections uint32
-	lastDone    [2]uint16 // the packet id of the last complete QoS 2 flow
-	cluster     uint16
-	source      tracefmt.SourceID // of its connection
-	sequelOn    tracefmt.SourceID
-	link        link
-	version     uint8
-	pending     bool // a CONNECT awaits its verdict
-	resumed     bool // it reconnected since lastDone
-	ghost       bool // a connection was replaced whose end is still to be seen
-	listed      bool // in its source's online list
-	hasSequel   bool
+	sequelAt  tracefmt.Time
+	sequelOn  tracefmt.SourceID
+	hasSequel bool
+	ghost     bool   // a connection was replaced whose end is still to be seen
+	listed    bool   // in its source's online list
+	wanted    uint32 // live flows with the Wanted mark
 }
 
 type link uint8
@@ -47,70 +50,63 @@ func (s *session) depthOf(dir tracefmt.Direction) uint16 {
 	return uint16(min(s.depth[(dir-1)&1], math.MaxUint16))
 }
 
+// storyOf returns a session's story, to be read.
+func (t *Tracker) storyOf(s *session) *story { return &t.sessions.stories[s.story] }
+
+// edit returns a session's own story, which is valid until another is edited.
+func (t *Tracker) edit(s *session) *story {
+	if all := &t.sessions.stories; s.story == 0 {
+		s.story, *all = uint32(len(*all)), appendDoubling(*all, (*all)[0])
+	}
+	return t.storyOf(s)
+}
+
 // offlineAt returns the session's offline total up to now.
-func (s *session) offlineAt(now tracefmt.Time) int64 {
+func (t *Tracker) offlineAt(s *session, now tracefmt.Time) int64 {
+	past := t.storyOf(s)
 	if s.link != offline {
-		return s.offline
+		return past.offline
 	}
-	away, _ := now.Since(s.since)
-	return s.offline + max(0, int64(away))
+	away, _ := now.Since(past.since)
+	return past.offline + max(0, int64(away))
 }
 
-type sessionTable struct {
-	all      []session
-	names    tracefmt.Dict
-	first    []SessionID // by name
-	memo     tracefmt.Memo[SessionID]
-	attempts map[SessionID]attempt
+// appendDoubling is append, which would copy a million sessions five times over.
+func appendDoubling[T any](s []T, v T) []T {
+	if len(s) == cap(s) {
+		s = slices.Grow(s, len(s))
+	}
+	return append(s, v)
 }
 
-func (t *sessionTable) lookup(client string, cluster uint16) SessionID {
-	name := t.names.Intern(client)
-	if name == 0 {
-		return 0
-	}
-	t.first = append(t.first, make([]SessionID, t.names.Len()-len(t.first))...)
-	for id := t.first[name]; id != 0; id = t.all[id].twin {
-		if t.all[id].cluster == cluster {
-			return id
-		}
-	}
-	if len(t.all) == cap(t.all) {
-		t.all = slices.Grow(t.all, len(t.all)) // append would copy a million sessions five times over
-	}
-	t.all = append(t.all, session{name: name, twin: t.first[name], cluster: cluster, expiry: -1})
-	t.first[name] = SessionID(len(t.all) - 1)
-	return t.first[name]
-}
-
-// enlist makes a flow one of its session's live ones.
+// enlist makes a flow one of its session's live ones. Here and in delist, slot 0
+// takes the writes that no neighbour does, as a branch could not be predicted.
 func (t *Tracker) enlist(i slot, o *open, s *session) {
-	if o.next = s.head; s.head != 0 {
-		t.at(s.head).prev = i
-	}
-	s.head = i
+	t.at(s.head).prev = i
+	o.prev, o.next, s.head = 0, s.head, i
 	o.state |= live
 	s.depth[(o.dir-1)&1]++
-	s.wanted += uint32(o.mark & Wanted)
-	t.wanted += int(o.mark & Wanted)
+	if o.mark&Wanted != 0 {
+		t.edit(s).wanted++
+		t.wanted++
+	}
 }
 
 func (t *Tracker) delist(o *open, s *session) {
 	if !o.is(live) {
 		return
 	}
-	if o.prev != 0 {
-		t.at(o.prev).next = o.next
-	} else {
-		s.head = o.next
+	prev, next, head := o.prev, o.next, s.head
+	if prev == 0 {
+		head = next
 	}
-	if o.next != 0 {
-		t.at(o.next).prev = o.prev
-	}
+	s.head, t.at(prev).next, t.at(next).prev = head, next, prev
 	o.state &^= live
 	s.depth[(o.dir-1)&1]--
-	s.wanted -= uint32(o.mark & Wanted)
-	t.wanted -= int(o.mark & Wanted)
+	if o.mark&Wanted != 0 {
+		t.edit(s).wanted--
+		t.wanted--
+	}
 }
 
 // eachLive calls visit, which may delist the flow, for the session's live flows.

@@ -16,46 +16,67 @@ const DefaultAckTimeout = 10 * time.Second
 type Options struct {
 	// AckTimeout separates Stalled from InFlight. MQTT itself sets no deadline.
 	AckTimeout time.Duration
+	// Omit lists the names that each Flow leaves empty, which saves time and memory.
+	Omit Omit
 }
+
+// Omit is a set of a Flow's names.
+type Omit uint8
+
+// The names. With OmitTopic, a Tracker also takes the batches of [tracefmt.Need.NoTopics].
+const (
+	OmitClient Omit = 1 << iota
+	OmitTopic
+	OmitNode
+
+	omitAll = OmitClient | OmitTopic | OmitNode
+)
 
 // Tracker pairs MQTT packets into flows. Its memory follows the number of
 // clients and open flows, not the length of the trace.
 type Tracker struct {
 	timeout time.Duration
+	omit    Omit
 	report  func(*Flow)
 	flow    Flow // lent to report
 
 	store
-	sessions  sessionTable
-	sources   []source
-	declared  []tracefmt.Source
-	clusters  map[string]*cluster
-	lingering []lingerer // flows of ended sessions, oldest first
-	queues    map[key][]uint16
-	filtered  bool // by tracecat; known at the end
-	refusal   refusal
-	wanted    int // live flows with the Wanted mark
+	sessions sessionTable
+	sources  []source
+	declared []tracefmt.Source
+	clusters map[string]*cluster
+	queues   map[key][]uint16
+	filtered bool // by tracecat; known at the end
+	refusal  refusal
+	wanted   int // live flows with the Wanted mark
 
-	checkpoints map[ID]checkpoint // of open flows
+	lingering []lingerer    // flows of ended sessions, oldest first
+	due       tracefmt.Time // when the first has lingered enough
 
-	batch *tracefmt.Batch
-	steps []Step
-	turns []Turn
-	first ID // the number of the batch's first event
-	head  tracefmt.Head
-	event ID // the current event's number
-	now   tracefmt.Time
+	connectionLogs bool              // some source shows connections only
+	checkpoints    map[ID]checkpoint // of open flows
+
+	batch  *tracefmt.Batch
+	steps  []Step
+	turns  []Turn
+	first  ID // the number of the batch's first event
+	event  ID // the current event's number
+	now    tracefmt.Time
+	loaded [stride]event
 }
 
 // source is what the tracker knows of one source so far.
 type source struct {
-	cluster *cluster
-	traits  tracefmt.Traits
-	hidden  tracefmt.TypeSet
-	seen    tracefmt.TypeSet
-	last    tracefmt.Time
-	codes   bool        // some acknowledgement had a reason code
-	online  []SessionID // who a Restart would cut off
+	cluster   *cluster
+	clusterID uint16
+	codes     bool // some acknowledgement had a reason code
+	traits    tracefmt.Traits
+	hidden    tracefmt.TypeSet
+	seen      tracefmt.TypeSet
+	// usual is the traffic that tells nothing new of it, without and with a reason code.
+	usual  [2]tracefmt.TypeSet
+	last   tracefmt.Time
+	online []SessionID // who a Restart would cut off
 	// waiting holds flows that are abandoned only if the type that they await
 	// turns out to be recorded.
 	waiting []slot
@@ -67,12 +88,13 @@ type source struct {
 
 // cluster is a set of sources that share their client ids.
 type cluster struct {
-	id        uint16
-	connects  bool // some source shows CONNECT or CONNACK
-	anonymous bool // some PUBLISH had neither client nor packet id
-	gap       ID   // the latest Gap for all clients
+	id        uint16 // from 1, so that no session is taken for session 0
+	connects  bool   // some source shows CONNECT or CONNACK
+	anonymous bool   // some PUBLISH had neither client nor packet id
+	gap       ID     // the latest Gap for all clients
 	gapEnd    tracefmt.Time
-	// lastPacket is the time of the latest traffic, and in the end where the last source of packets ends.
+	// lastPacket is the time of the latest traffic beside a log of connections, and
+	// in the end where the last source of packets ends.
 	lastPacket tracefmt.Time
 }
 
@@ -80,14 +102,14 @@ type cluster struct {
 // each flow, as soon as its outcome is certain. The Flow and its strings are
 // valid only during the call.
 func NewTracker(opts Options, report func(*Flow)) *Tracker {
-	t := &Tracker{
-		timeout: cmp.Or(opts.AckTimeout, DefaultAckTimeout), report: report,
+	if report == nil {
+		opts.Omit = omitAll
+	}
+	return &Tracker{
+		timeout: cmp.Or(opts.AckTimeout, DefaultAckTimeout), omit: opts.Omit, report: report,
+		store: newStore(opts.Omit&OmitTopic != 0), sessions: newSessionTable(), due: never,
 		clusters: map[string]*cluster{}, queues: map[key][]uint16{}, checkpoints: map[ID]checkpoint{},
 	}
-	// A roomy index has short runs, and this one still fits the cache.
-	t.resize(1 << 13)
-	t.sessions.all = make([]session, 1)
-	return t
 }
 
 // Track pairs the events of the stream's next batch. marks is nil or has a Mark
@@ -99,24 +121,15 @@ func (t *Tracker) Track(b *tracefmt.Batch, marks []Mark) []Step {
 	}
 	t.batch, t.names, t.turns, t.first = b, b.Names, t.turns[:0], t.event+1
 	t.steps = slices.Grow(t.steps[:0], b.Len())[:b.Len()]
-	t.identify(b, marks)
-	for i := range b.Head {
-		// Pairing completes its own copy of the head.
-		t.head = b.Head[i]
-		h := &t.head
-		src := &t.sources[b.Source[i]]
-		t.event++
-		t.now = b.Time[i]
-		if src.latest = t.now; t.now >= src.peak {
-			src.peak, src.peakEvent = t.now, t.event
+	for lo := 0; lo < b.Len(); lo += stride {
+		events := t.load(b, lo, min(lo+stride, b.Len()))
+		for i := 0; marks != nil && i < len(events); i++ {
+			events[i].Mark = marks[lo+i]
 		}
-		if !src.seen.Has(h.Type, h.Dir) {
-			t.firstOfType(src, h)
+		t.pair(events)
+		for i, steps := 0, t.steps[lo:][:len(events)]; i < len(steps); i++ {
+			steps[i] = events[i].Step
 		}
-		if len(t.lingering) > 0 && t.lingering[0].until < t.now {
-			t.expireLingering()
-		}
-		t.apply(i, h, src, &t.steps[i])
 	}
 	if !b.Names.Stable() {
 		t.keepTopics()
@@ -124,47 +137,73 @@ func (t *Tracker) Track(b *tracefmt.Batch, marks []Mark) []Step {
 	return t.steps
 }
 
-// identify finds each row's session. As a loop of its own, it lets the processor
-// fetch many sessions at once, which the pairing then finds in the cache.
-func (t *Tracker) identify(b *tracefmt.Batch, marks []Mark) {
-	known := t.sessions.memo.For(&b.Names)
-	for i, client := range b.Client {
-		id, cluster := known[client], t.sources[b.Source[i]].cluster.id
-		if id == 0 || t.sessions.all[id].cluster != cluster {
-			id = t.sessions.lookup(b.Names.Get(client), cluster)
-			known[client] = id
+func (t *Tracker) pair(events []event) {
+	for i := range events {
+		e := &events[i]
+		t.event, t.now = t.event+1, e.now
+		s := &t.sessions.all[e.Session]
+		if !t.sources[e.source].usual[e.Flags/tracefmt.HasReason&1].Has(e.Type, e.Dir) || t.due < e.now ||
+			s.link != online || s.pending || s.source != e.source {
+			t.prepare(e, s)
 		}
-		t.steps[i] = Step{Session: id}
-	}
-	for i, mark := range marks {
-		t.steps[i].Mark = mark
+		switch e.Type {
+		case tracefmt.Publish:
+			t.publish(e, s)
+		case tracefmt.Puback:
+			t.acknowledge(e, 1, s)
+		case tracefmt.Pubrec, tracefmt.Pubrel, tracefmt.Pubcomp:
+			t.acknowledge(e, 2, s)
+		}
 	}
 }
+
+// prepare does all that an event means beyond its own flow. Most mean nothing more.
+func (t *Tracker) prepare(e *event, s *session) {
+	src := &t.sources[e.source]
+	if !src.seen.Has(e.Type, e.Dir) {
+		t.firstOfType(src, e)
+	}
+	t.expireLingering()
+	if !traffic.Has(e.Type, e.Dir) {
+		t.connectionEvent(e, src, s)
+		return
+	}
+	if t.connectionLogs {
+		src.cluster.lastPacket = e.now
+	} else {
+		usual := &src.usual[e.Flags/tracefmt.HasReason&1]
+		*usual = usual.With(e.Type, e.Dir)
+	}
+	if e.Session != 0 && (s.link != online || s.pending || s.source != e.source) {
+		t.touch(e, src, s)
+	}
+	src.codes = src.codes || e.Type.IsAck() && e.Has(tracefmt.HasReason)
+}
+
+// firstOfType gives their verdict to the flows that waited for e's type to occur.
+func (t *Tracker) firstOfType(src *source, e *event) {
+	src.seen = src.seen.With(e.Type, e.Dir)
+	if e.Type == tracefmt.Connect || e.Type == tracefmt.Connack {
+		src.cluster.connects = true
+	}
+	if e.Type.IsAck() {
+		waiting := src.waiting
+		src.waiting = nil
+		for _, i := range waiting {
+			t.giveUp(i, t.at(i))
+		}
+	}
+}
+
+// row returns the current event's place in the batch.
+func (t *Tracker) row() int { return int(t.event - t.first) }
 
 // Turns returns, in order, the connections that began or ended in the batch last
 // tracked. The result is valid until the next call of Track.
 func (t *Tracker) Turns() []Turn { return t.turns }
 
 func (t *Tracker) turn(id SessionID, s *session, change TurnKind) {
-	t.turns = append(t.turns, Turn{int(t.event - t.first), id, change, int(s.depth[0] + s.depth[1])})
-}
-
-func (t *Tracker) apply(row int, h *tracefmt.Head, src *source, step *Step) {
-	s := &t.sessions.all[step.Session]
-	if !traffic.Has(h.Type, h.Dir) {
-		t.connectionEvent(row, h, src, s, step)
-		return
-	}
-	src.cluster.lastPacket = t.now
-	if step.Session != 0 && (s.link != online || s.pending || s.source != t.batch.Source[row]) {
-		t.touch(row, h, src, s, step)
-	}
-	switch {
-	case h.Type == tracefmt.Publish:
-		t.publish(row, h, src, s, step)
-	case h.Type.IsAck() && step.Session != 0:
-		t.acknowledge(row, h, src, s, step)
-	}
+	t.turns = append(t.turns, Turn{t.row(), id, change, int(s.depth[0] + s.depth[1])})
 }
 
 // traffic is every packet that shows a connection to be up.
@@ -183,25 +222,12 @@ func (t *Tracker) declare(sources []tracefmt.Source) {
 	for i := range sources {
 		from, src := &sources[i], &t.sources[i]
 		if src.cluster = t.clusters[from.Cluster]; src.cluster == nil {
-			src.cluster = &cluster{id: uint16(len(t.clusters)), gapEnd: tracefmt.NoTime}
+			src.cluster = &cluster{id: uint16(len(t.clusters) + 1), gapEnd: tracefmt.NoTime}
 			t.clusters[from.Cluster] = src.cluster
 		}
-		src.traits, src.hidden = from.Traits, from.Hidden
-	}
-}
-
-// firstOfType gives their verdict to the flows that waited for h's type to occur.
-func (t *Tracker) firstOfType(src *source, h *tracefmt.Head) {
-	src.seen = src.seen.With(h.Type, h.Dir)
-	if h.Type == tracefmt.Connect || h.Type == tracefmt.Connack {
-		src.cluster.connects = true
-	}
-	if h.Type.IsAck() {
-		waiting := src.waiting
-		src.waiting = nil
-		for _, i := range waiting {
-			t.giveUp(i, t.at(i))
-		}
+		src.clusterID, src.traits, src.hidden = src.cluster.id, from.Traits, from.Hidden
+		clear(src.usual[:])
+		t.connectionLogs = t.connectionLogs || src.connectionsOnly()
 	}
 }
 
@@ -247,7 +273,7 @@ func (s *source) showsConnack() bool { return s.seen.Has(tracefmt.Connack, trace
 
 // Client returns the client id of a session.
 func (t *Tracker) Client(id SessionID) string {
-	return t.sessions.names.Get(t.sessions.all[id].name)
+	return t.sessions.names.Get(t.sessions.labels[id].name)
 }
 
 // Sessions returns the highest SessionID so far.

@@ -6,33 +6,6 @@ import (
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-// lingerTime is how long a flow keeps its packet id after it, or its session,
-// has ended. Late lines from the old connection come well within it.
-const lingerTime = time.Minute
-
-type lingerer struct {
-	slot  slot
-	id    ID
-	until tracefmt.Time
-}
-
-// linger takes a flow out of its session but leaves it to be found for a while.
-func (t *Tracker) linger(i slot, o *open, s *session) {
-	t.delist(o, s)
-	if t.now.Known() {
-		t.lingering = append(t.lingering, lingerer{i, o.id, t.now.Add(lingerTime)})
-	}
-}
-
-func (t *Tracker) expireLingering() {
-	for ; len(t.lingering) > 0 && t.lingering[0].until < t.now; t.lingering = t.lingering[1:] {
-		l := t.lingering[0]
-		if o := t.at(l.slot); o.id == l.id && t.find(o.key()) == l.slot {
-			t.drop(l.slot, o, &t.sessions.all[o.session])
-		}
-	}
-}
-
 // endFlow notes that a flow's session is over.
 func (t *Tracker) endFlow(i slot, o *open, s *session) {
 	o.state |= ended
@@ -42,7 +15,7 @@ func (t *Tracker) endFlow(i slot, o *open, s *session) {
 
 // drop frees a flow's packet id, and gives up on the flow if it is unfinished.
 func (t *Tracker) drop(i slot, o *open, s *session) {
-	t.remove(o.key())
+	t.remove(i, o)
 	t.delist(o, s)
 	if o.is(reported) {
 		t.release(i, o)
@@ -87,9 +60,10 @@ var ends = tracefmt.SetOf(tracefmt.Disconnect, tracefmt.Closed)
 // Only Finish calls it for a flow whose session may live on.
 func (t *Tracker) verdict(o *open) (Outcome, time.Duration) {
 	src, s := &t.sources[o.source], &t.sessions.all[o.session]
+	past := t.storyOf(s)
 	if t.overran(o) {
 		before := t.checkpoints[o.id]
-		o.state, s = before.state, &before.session
+		o.state, s, past = before.state, &before.session, &before.story
 	}
 	hiddenCode := o.is(noCode) && (s.version == 5 || src.codes && src.traits&tracefmt.Wire == 0)
 	switch {
@@ -102,7 +76,7 @@ func (t *Tracker) verdict(o *open) (Outcome, time.Duration) {
 	}
 	end := t.sources[s.source].endFor(o)
 	if s.link == offline {
-		if away, ok := end.Since(s.since); ok && s.expiry > 0 && int64(away/time.Second) > s.expiry {
+		if away, ok := end.Since(past.since); ok && past.expiry > 0 && int64(away/time.Second) > past.expiry {
 			return Abandoned, 0
 		}
 		return Suspended, 0
@@ -111,7 +85,7 @@ func (t *Tracker) verdict(o *open) (Outcome, time.Duration) {
 		return Unobserved, 0 // a filter took out what would tell a stall from a client that left
 	}
 	waited, ok := end.Since(o.last)
-	if waited = max(0, waited-time.Duration(s.offline-o.offline)); ok && waited >= t.timeout {
+	if waited = max(0, waited-time.Duration(past.offline-o.offline)); ok && waited >= t.timeout {
 		return Stalled, waited
 	}
 	return InFlight, waited
@@ -127,24 +101,38 @@ func (s *source) endFor(o *open) tracefmt.Time {
 }
 
 func (t *Tracker) emit(o *open, outcome Outcome, waited time.Duration) {
-	if len(t.checkpoints) > 0 {
-		delete(t.checkpoints, o.id)
-	}
-	if t.report == nil {
-		return
-	}
 	f := &t.flow
 	f.ID, f.Session, f.Source, f.Pos, f.Mark = o.id, o.session, o.source, o.pos, o.mark
-	f.Client, f.Topic, f.Node = t.Client(o.session), t.topic(o), t.declared[o.source].Node
 	f.Dir, f.QoS, f.PacketID, f.Outcome, f.LastStep, f.Reason = o.dir, o.qos, o.packetID, outcome, o.step, o.reason
 	f.Start, f.Received, f.Released, f.End, f.Waited = o.start, o.received, o.released, o.last, waited
-	f.Resends, f.Partial, f.Inferred, f.Reused = o.resends, o.is(partial), o.is(inferred), o.is(reused)
-	f.Stranded = o.is(stranded)
+	f.Resends, f.Partial, f.Inferred, f.Reused, f.Stranded = o.resends, false, false, false, false
+	if o.is(partial|inferred|reused|stranded) || t.omit != omitAll || len(t.checkpoints) > 0 {
+		t.elaborate(f, o)
+	}
+	if t.report != nil {
+		t.report(f)
+	}
+}
+
+// elaborate fills in what most flows, or most reports, do without.
+func (t *Tracker) elaborate(f *Flow, o *open) {
+	if t.omit&OmitClient == 0 {
+		f.Client = t.Client(o.session)
+	}
+	if t.omit&OmitTopic == 0 {
+		f.Topic = t.topic(o)
+	}
+	if t.omit&OmitNode == 0 {
+		f.Node = t.declared[o.source].Node
+	}
+	f.Partial, f.Inferred, f.Reused, f.Stranded = o.is(partial), o.is(inferred), o.is(reused), o.is(stranded)
 	if f.Partial {
 		f.Outcome = NoOutcome
 	}
 	if f.Inferred {
 		f.PacketID = 0
 	}
-	t.report(f)
+	if len(t.checkpoints) > 0 {
+		delete(t.checkpoints, o.id)
+	}
 }

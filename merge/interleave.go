@@ -10,15 +10,16 @@ import (
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-// A merged batch ends at either size, which keeps it in the processor's cache.
+// A merged batch ends at batchRows, which keeps it in the processor's cache, or
+// once the batches that it draws on hold batchBytes.
 const (
 	batchRows  = 4096
-	batchBytes = 1 << 20
+	batchBytes = 16 << 20
 )
 
 // merger is a k-way merge over a heap of cursors:
 //
-//  1. The top cursor's rows are copied until another cursor's come first.
+//  1. The top cursor's rows get their places until another cursor's come first.
 //  2. When the top cursor runs dry the batch ends, before that stream is asked
 //     for more, so live input is never held back.
 //  3. When one cursor is left its rows are passed on without copying.
@@ -30,6 +31,8 @@ type merger struct {
 	err     error
 
 	out     tracefmt.Batch
+	lent    tracefmt.Batch // of the last cursor's rows
+	drawn   []*cursor      // those with rows in out
 	sources []tracefmt.Source
 	shared  bool // a batch holds sources, so it is copied before a change
 	dict    *tracefmt.Dict
@@ -57,10 +60,11 @@ func (m *merger) Next() (*tracefmt.Batch, error) {
 	}
 	b := &m.out
 	if len(m.heap) == 1 {
-		b, m.dry = m.heap[0].rest(), true
+		b, m.lent = &m.lent, m.heap[0].lend(1<<20)
 	} else {
 		m.gather()
 	}
+	m.dry = m.heap[0].at == m.heap[0].rows.Len()
 	if !m.passesNames(m.heap[0]) {
 		b.Names = m.dict.Names()
 	}
@@ -73,21 +77,28 @@ func (m *merger) Next() (*tracefmt.Batch, error) {
 func (m *merger) passesNames(c *cursor) bool { return len(m.all) == 1 && c.lent.Names.Stable() }
 
 func (m *merger) gather() {
-	m.out.Data = m.out.Data[:0]
-	m.out.Resize(batchRows)
-	n := 0
-	for n < batchRows && len(m.out.Data) < batchBytes {
+	n, size := 0, 0
+	for m.drawn = m.drawn[:0]; n < batchRows && size < batchBytes; m.sink(0) {
 		top, rival := m.heap[0], m.heap[1]
 		if len(m.heap) > 2 && m.heap[2].before(rival) {
 			rival = m.heap[2]
 		}
-		n = top.copyRun(&m.out, n, rival)
-		if m.dry = top.at == top.rows.Len(); m.dry {
+		if len(top.places) == 0 {
+			m.drawn, size = append(m.drawn, top), size+len(top.rows.Data)
+		}
+		if n = top.takeRun(n, batchRows, rival); top.at == top.rows.Len() {
 			break
 		}
-		m.sink(0)
 	}
-	m.out.Resize(n)
+	out := &m.out
+	out.Data = out.Data[:0]
+	out.Resize(0)
+	out.Extend(n)
+	out.Resize(batchRows)
+	for _, c := range m.drawn {
+		c.deliver(out)
+	}
+	out.Resize(n)
 }
 
 // refill makes sure that every cursor on the heap has a row, and the first on top.
@@ -142,8 +153,9 @@ func (m *merger) load(c *cursor) (bool, error) {
 		return false, fmt.Errorf("the inputs are %w of %d sources", tracefmt.ErrLimit, tracefmt.MaxSources)
 	}
 	if len(m.all) > 1 {
-		for i, id := range c.rows.Source {
-			c.rows.Source[i] = c.ids[id]
+		ids, column := c.ids, c.rows.Source
+		for i, id := range column {
+			column[i] = ids[id]
 		}
 	}
 	if !m.passesNames(c) {

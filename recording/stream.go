@@ -125,6 +125,7 @@ func (a *applied) edit(source *tracefmt.Source) {
 // Narrow adds to need what the definition implies, unless that could hide the
 // events which show where the window begins or that it has ended.
 func (a *applied) Narrow(need tracefmt.Need) {
+	need.NoTopics = false
 	switch sel := a.selector; {
 	case !sel.Start.Known():
 		need = tracefmt.Need{NoPayload: need.NoPayload}

@@ -32,20 +32,30 @@ func (b *Batch) Len() int { return len(b.Time) }
 // will fill b: it overwrites the old rows, as taking memory back from another
 // core in one sweep costs far less than row by row.
 func (b *Batch) Reset() {
-	clear(b.Time)
-	clear(b.Head)
-	clear(b.Source)
-	clear(b.Pos)
-	clear(b.Client)
-	clear(b.Topic)
-	clear(b.Peer)
-	clear(b.Group)
-	clear(b.Attrs)
-	clear(b.Payload)
+	b.clearFrom(0)
 	clear(b.Data[:min(len(b.Data), 64<<10)]) // more is payloads, which are copied in long runs anyway
 	b.Resize(0)
 	b.Data = b.Data[:0]
 	b.Names.reset()
+}
+
+func (b *Batch) clearFrom(row int) {
+	clear(b.Time[row:])
+	clear(b.Head[row:])
+	clear(b.Source[row:])
+	clear(b.Pos[row:])
+	clear(b.Client[row:])
+	clear(b.Topic[row:])
+	clear(b.Peer[row:])
+	clear(b.Group[row:])
+	clear(b.Attrs[row:])
+	clear(b.Payload[row:])
+}
+
+// Extend adds n rows that are zero in every column.
+func (b *Batch) Extend(n int) {
+	b.Resize(b.Len() + n)
+	b.clearFrom(b.Len() - n)
 }
 
 // Resize sets the length of every column. New rows hold stale values, so the
@@ -116,6 +126,15 @@ func (b *Batch) Event(i int, e *Event) {
 	e.Node = ""
 	if int(e.Source) < len(b.Sources) {
 		e.Node = b.Sources[e.Source].Node
+	}
+}
+
+// Slice returns the rows from lo up to hi, in b's memory. The result must not be Reset or added to.
+func (b *Batch) Slice(lo, hi int) Batch {
+	return Batch{
+		Time: b.Time[lo:hi], Head: b.Head[lo:hi], Source: b.Source[lo:hi], Pos: b.Pos[lo:hi],
+		Client: b.Client[lo:hi], Topic: b.Topic[lo:hi], Peer: b.Peer[lo:hi], Group: b.Group[lo:hi],
+		Attrs: b.Attrs[lo:hi], Payload: b.Payload[lo:hi], Data: b.Data, Names: b.Names, Sources: b.Sources,
 	}
 }
 

@@ -3,6 +3,11 @@ package tracefmt
 import (
 	"hash/maphash"
 	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/msgtrace/msgtrace/internal/view"
+	"github.com/msgtrace/msgtrace/tracefmt/internal/column"
 )
 
 // Dict gives equal names equal ids, counting from 1 in order of arrival.
@@ -19,31 +24,26 @@ type dictSlot struct {
 }
 
 // fingerprint stands for a name in a Dict, since comparing the bytes would miss
-// the cache twice more. It is 96 bits of a hash whose keys differ between runs:
-// names cannot be chosen to collide, and the chance that any two of a billion do
-// is below one in 10^11.
+// the cache twice more. It is 96 bits of two hashes, one with a key that differs
+// between runs: names cannot be chosen to collide, and the chance that any two of
+// a billion do is below one in 10^11.
 type fingerprint struct{ a, b, c uint32 }
 
-var dictSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+var dictSeed = maphash.MakeSeed()
 
 func fingerprintOf(name string) fingerprint {
-	first := maphash.Comparable(dictSeeds[0], name)
-	return fingerprint{uint32(first), uint32(first >> 32), uint32(maphash.Comparable(dictSeeds[1], name))}
+	first := maphash.Comparable(dictSeed, name)
+	return fingerprint{uint32(first), uint32(first >> 32), uint32(xxh3.HashString(name))}
 }
 
 // Prepare does now, on the goroutine that filled n, the part of interning its
 // names that needs no Dict. It only saves time.
 func (n *Names) Prepare() {
-	for id := len(n.prints); id < len(n.ends); id++ {
-		n.prints = append(n.prints, fingerprintOf(n.Get(NameID(id))))
+	n.prints = column.Resize(n.prints, len(n.ends))
+	data, start := view.String(n.data), uint32(0)
+	for id, end := range n.ends {
+		n.prints[id], start = fingerprintOf(data[start:end]), end
 	}
-}
-
-func (n *Names) fingerprint(id NameID) fingerprint {
-	if int(id) < len(n.prints) {
-		return n.prints[id]
-	}
-	return fingerprintOf(n.Get(id))
 }
 
 // Len returns one more than the highest id.
@@ -104,7 +104,11 @@ func (d *Dict) internAll(ids []NameID, names *Names, known []NameID) {
 	d.reserve(len(ids))
 	var prints [internGroup]fingerprint
 	for i, id := range ids {
-		prints[i] = names.fingerprint(id)
+		if int(id) < len(names.prints) {
+			prints[i] = names.prints[id]
+		} else {
+			prints[i] = fingerprintOf(names.Get(id))
+		}
 	}
 	var warm NameID
 	for i := range ids {
@@ -154,8 +158,11 @@ type Remap struct {
 }
 
 // Append appends to dst the ids that d gives to the names of ids.
-// Only those names are added to d.
+// Only those names are added to d, and a digest stays as it is.
 func (r *Remap) Append(dst, ids []NameID, names *Names, d *Dict) []NameID {
+	if !anyNamed(ids) {
+		return append(dst, ids...)
+	}
 	d.reserve(1)
 	if r.into != d.names.scope {
 		r.into, r.memo.values = d.names.scope, r.memo.values[:0]
@@ -164,11 +171,12 @@ func (r *Remap) Append(dst, ids []NameID, names *Names, d *Dict) []NameID {
 	var group [internGroup]NameID
 	n := 0
 	for _, id := range ids {
-		if id != 0 && known[id] == 0 {
-			if group[n], n = id, n+1; n == internGroup {
-				d.internAll(group[:], names, known)
-				n = 0
-			}
+		// Whether a row has a name cannot be predicted, so there is no branch on it.
+		id &^= id.digestMask()
+		group[n%internGroup] = id
+		if n += oneIf(id != 0) & oneIf(known[id] == 0); n == internGroup {
+			d.internAll(group[:], names, known)
+			n = 0
 		}
 	}
 	if n > 0 {
@@ -177,7 +185,11 @@ func (r *Remap) Append(dst, ids []NameID, names *Names, d *Dict) []NameID {
 	dst = slices.Grow(dst, len(ids))
 	out := dst[len(dst):][:len(ids)]
 	for i, id := range ids {
-		out[i] = known[id]
+		out[i] = known[id&^id.digestMask()] | id&id.digestMask()
 	}
 	return dst[:len(dst)+len(ids)]
+}
+
+func anyNamed(ids []NameID) bool {
+	return !view.Zero(ids) && slices.ContainsFunc(ids, func(id NameID) bool { return int32(id) > 0 })
 }

@@ -1,6 +1,7 @@
 package tracefmt
 
 import (
+	"hash/maphash"
 	"slices"
 	"sync/atomic"
 
@@ -9,6 +10,21 @@ import (
 
 // NameID stands for a client, topic, peer or group in one Names. Zero is "".
 type NameID uint32
+
+// A digest is an id with the top bit set. It occurs only after [Need.NoTopics].
+const digestBit NameID = 1 << 31
+
+// DigestOf returns an id that is in no table, and is 0 for "" or else 31 bits of a
+// hash whose key differs between runs. Get takes it for "".
+func DigestOf(name string) NameID {
+	if name == "" {
+		return 0
+	}
+	return NameID(maphash.Comparable(dictSeed, name)) | digestBit
+}
+
+// digestMask is all ones for a digest, and else 0.
+func (id NameID) digestMask() NameID { return NameID(int32(id) >> 31) }
 
 // Names is the table behind a batch's name ids. Successive batches share a
 // growing table for a bounded segment of a stream, and then a new one begins,
@@ -30,11 +46,14 @@ func (n *Names) Len() int { return max(len(n.ends), 1) }
 
 // Get returns the name for id, without copying. See Stable.
 func (n *Names) Get(id NameID) string {
-	if id == 0 {
+	if int32(id) <= 0 {
 		return ""
 	}
 	return view.String(n.data[n.ends[id-1]:n.ends[id]])
 }
+
+// Digest returns DigestOf the name for id, or id itself if it is a digest.
+func (n *Names) Digest(id NameID) NameID { return DigestOf(n.Get(id)) | id&id.digestMask() }
 
 // Stable reports whether strings from Get outlive the batch. They then keep the
 // whole table in memory, so clone those that are kept for long.
@@ -48,6 +67,10 @@ func (n *Names) Add(name string) NameID {
 	if name == "" {
 		return 0
 	}
+	return n.add(name)
+}
+
+func (n *Names) add(name string) NameID {
 	if n.stable || len(n.ends) == 0 {
 		n.detach()
 	}
@@ -55,13 +78,25 @@ func (n *Names) Add(name string) NameID {
 }
 
 func (n *Names) push(name string) NameID {
-	if len(name) > cap(n.data)-len(n.data) {
-		// Doubling leaves a quarter of the garbage that append would.
-		n.data = slices.Grow(n.data, max(len(name), len(n.data)))
+	start, id := len(n.data), len(n.ends)
+	end := start + len(name)
+	if end > cap(n.data) || id == cap(n.ends) {
+		n.makeRoom(len(name))
 	}
-	n.data = append(n.data, name...)
-	n.ends = append(n.ends, uint32(len(n.data)))
-	return NameID(len(n.ends) - 1)
+	n.data, n.ends = n.data[:end], n.ends[:id+1]
+	n.ends[id] = uint32(end)
+	copy(n.data[start:], name)
+	return NameID(id)
+}
+
+// makeRoom doubles, which leaves a quarter of the garbage that append would.
+func (n *Names) makeRoom(size int) {
+	if size > cap(n.data)-len(n.data) {
+		n.data = slices.Grow(n.data, max(size, len(n.data)))
+	}
+	if len(n.ends) == cap(n.ends) {
+		n.ends = slices.Grow(n.ends, max(1, len(n.ends)))
+	}
 }
 
 // detach gives n a scope of its own, since its ids are about to differ from its Dict's.

@@ -16,6 +16,9 @@ type Need struct {
 	RawRecords bool
 	// NoPayload says that Payload will not be read.
 	NoPayload bool
+	// NoTopics says that topics will only be compared, by [Names.Digest]. A stream
+	// may then give a digest in place of a topic's id.
+	NoTopics bool
 }
 
 // Narrow passes need to s, if s has a method Narrow(Need). It must come before

@@ -2,7 +2,10 @@ package tracefmt
 
 import (
 	"fmt"
+	"math"
 	"time"
+
+	"github.com/msgtrace/msgtrace/internal/view"
 )
 
 // SourceID is an index into a stream's sources.
@@ -86,6 +89,23 @@ type Coverage struct {
 func (c *Coverage) Observe(t Time, h Head) {
 	c.Seen = c.Seen.With(h.Type, h.Dir)
 	c.extend(t)
+}
+
+// Cover extends the Coverage of each source, indexed by SourceID, by b's events.
+func (b *Batch) Cover(sources []Coverage) {
+	heads := b.Head[:len(b.Time)]
+	if len(heads) == 0 || !view.Zero(b.Source) {
+		for i, id := range b.Source {
+			sources[id].Observe(b.Time[i], heads[i])
+		}
+		return
+	}
+	// With one source it all stays in registers. Less one, NoTime is the latest of times.
+	seen, first, last := TypeSet(0), Time(math.MaxInt64), NoTime
+	for i, t := range b.Time {
+		seen, first, last = seen.With(heads[i].Type, heads[i].Dir), min(first, t-1), max(last, t)
+	}
+	sources[0].Union(Coverage{First: first + 1, Last: last, Timed: last.Known(), Seen: seen})
 }
 
 // Union extends c by other.

@@ -55,6 +55,7 @@ func newDelivery(info Info) *delivery {
 
 // release lets go of the name table, which is large, and keeps the rest for reuse.
 func (d *delivery) release() {
+	d.batch.Resize(0) // the next decoder clears the rows, on its own core
 	d.batch.Reset()
 	d.problems, d.err = nil, nil
 	deliveries.Put(d)

@@ -44,6 +44,7 @@ func decodeBlock(b *Batch, body []byte, scope blockScope) error {
 		d.blockScope, d.batch, d.columns = blockScope{}, nil, [columnCount][]byte{}
 		blockDecoders.Put(d)
 	}()
+	b.Resize(0)
 	b.Reset()
 	b.Names, b.Sources = scope.names.Names, scope.sources
 	d.blockScope, d.batch, d.bad = scope, b, false
@@ -177,14 +178,13 @@ func (d *blockDecoder) decodeClients(literals []NameID) bool {
 		deltas[i] = uint16(column.Unzigzag(uint64(delta)))
 	}
 	usedLiterals, usedDeltas, wanted := d.resolveClients(d.header.Events)
-	d.batch.Resize(wanted)
+	d.batch.Extend(wanted)
 	return usedLiterals == len(literals) && usedDeltas == len(deltas) && len(links) == d.header.Events-len(literals)
 }
 
 func (d *blockDecoder) decodeRole(role int) bool {
 	names, shift := *d.batch.nameColumns()[role], uint(literalBit+3*role)
 	if d.used>>shift&7 == 0 {
-		clear(names)
 		return true
 	}
 	literals, ok := d.readLiterals(role)
@@ -210,7 +210,6 @@ func (d *blockDecoder) readSized(sizeColumn, bytesColumn int) (int, bool) {
 
 func (d *blockDecoder) decodePayloads() bool {
 	if d.noPayload || d.used.bit(payloadBit) == 0 {
-		clear(d.batch.Payload)
 		return true
 	}
 	offset := uint32(len(d.batch.Data))

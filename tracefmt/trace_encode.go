@@ -79,9 +79,7 @@ func (e *blockEncoder) putBytes(id int, data []byte) {
 func (e *blockEncoder) summarise() {
 	rows, h := &e.rows, &e.header
 	e.coverage = zeroed(e.coverage, int(slices.Max(rows.Source))+1)
-	for i, source := range rows.Source {
-		e.coverage[source].Observe(rows.Time[i], rows.Head[i])
-	}
+	rows.Cover(e.coverage)
 	all := Coverage{First: NoTime, Last: NoTime}
 	for source, c := range e.coverage {
 		if c.Seen != 0 {

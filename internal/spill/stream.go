@@ -71,6 +71,11 @@ func (s *stream) Next() (*tracefmt.Batch, error) {
 	return b, nil
 }
 
-func (s *stream) Narrow(need tracefmt.Need) { tracefmt.Narrow(s.src, need) }
-func (s *stream) Info() tracefmt.Info       { return s.src.Info() }
-func (s *stream) Close() error              { return errors.Join(s.sorter.Close(), s.src.Close()) }
+// Narrow keeps the topics, which are spilled as text.
+func (s *stream) Narrow(need tracefmt.Need) {
+	need.NoTopics = false
+	tracefmt.Narrow(s.src, need)
+}
+
+func (s *stream) Info() tracefmt.Info { return s.src.Info() }
+func (s *stream) Close() error        { return errors.Join(s.sorter.Close(), s.src.Close()) }

@@ -42,25 +42,8 @@ type Parser struct {
 	// Now is the present, for stamps with no year. If zero, the clock is asked.
 	Now time.Time
 
-	// The last stamp's text before and after its fraction, and its whole second.
-	head, tail memo
-	yearless   bool // the head has no year, so the tail may
-	second     Stamp
-}
-
-// memo is a short text, copied because the parser's input is only lent.
-type memo struct {
-	text [47]byte
-	n    uint8
-}
-
-func (m *memo) set(s string) bool {
-	m.n = uint8(copy(m.text[:], s))
-	return int(m.n) == len(s)
-}
-
-func (m *memo) starts(s string) bool {
-	return len(s) >= int(m.n) && s[:m.n] == string(m.text[:m.n])
+	last   layout
+	second Stamp // the last stamp's whole second
 }
 
 // Fixed reports whether zone has never changed its offset.
@@ -74,26 +57,18 @@ func Fixed(zone *time.Location) bool {
 // other error is for a stamp that is ambiguous or names no real time; rest then
 // still follows it.
 func (p *Parser) Cut(s string) (st Stamp, rest string, err error) {
-	if p.head.n > 0 && p.head.starts(s) {
-		nanos, tick, rest := cutFraction(s[p.head.n:])
-		if p.tail.starts(rest) && (plainEnd(rest[p.tail.n:]) || p.sameTail(rest)) {
-			st = p.second
-			st.Time += tracefmt.Time(nanos)
-			st.Resolution = tick
-			return st, rest[p.tail.n:], nil
-		}
+	nanos, ok := p.last.match(s)
+	if !ok || !plainEnd(s[p.last.end:]) && !p.last.sameTail(s) {
+		return p.read(s, time.Second)
 	}
-	return p.read(s, time.Second)
+	st = p.second
+	st.Time += tracefmt.Time(nanos * int64(st.Resolution))
+	return st, s[p.last.end:], nil
 }
 
 // plainEnd is a quick look for the usual texts that cannot continue a stamp.
 func plainEnd(s string) bool {
-	return len(s) > 2 && (s[0] == ':' && s[1] == ' ' || s[0] == ' ' && (s[1] == '[' || s[1] == '-' && s[2] == ' '))
-}
-
-func (p *Parser) sameTail(s string) bool {
-	var f fields
-	return !startsDigit(s) && len(s)-len(f.cutTail(s, p.yearless)) == int(p.tail.n)
+	return len(s) > 2 && (s[0] == ' ' && (s[1] == '-' && s[2] == ' ' || s[1] == '[') || s[0] == ':' && s[1] == ' ')
 }
 
 // read reads a stamp whose resolution is at most coarsest.
@@ -120,10 +95,8 @@ func (p *Parser) read(s string, coarsest time.Duration) (Stamp, string, error) {
 	if err != nil {
 		return Stamp{}, after, fmt.Errorf("timestamp %q %w", s[:len(s)-len(after)], err)
 	}
-	p.second, p.yearless = st, yearless
-	if !p.head.set(head) || !p.tail.set(rest[:len(rest)-len(after)]) {
-		p.head.n = 0
-	}
+	p.second = st
+	p.last.learn(s[:len(s)-len(after)], len(head), len(s)-len(rest), yearless)
 	st.Time += tracefmt.Time(nanos)
 	return st, after, nil
 }

@@ -59,19 +59,27 @@ func (g *Grammar) splitter(zone *time.Location) splitter {
 
 // splitBare reads raw as a line with no envelope.
 func (s *splitter) splitBare(raw string, l *Line) {
-	*l = Line{}
-	l.Stamp, l.Text, l.Err = s.stamps.Cut(raw)
-	if l.Err != nil && errors.Is(l.Err, stamp.ErrNone) {
-		l.Err = nil
-		return
+	if l.Err != nil || len(l.Origin)|len(l.Program)|len(l.Indent)|len(l.whole) != 0 {
+		*l = Line{}
 	}
-	l.Own = s.follows(l.Text)
+	st, text, err := s.stamps.Cut(raw)
+	if l.Stamp, l.Text = st, text; err != nil {
+		if l.Own = false; errors.Is(err, stamp.ErrNone) {
+			return
+		}
+		l.Err = err
+	}
+	l.Own = s.follows(text)
 }
 
 func (s *splitter) split(raw string, l *Line) {
-	if s.splitBare(raw, l); l.Own {
-		return
+	if s.splitBare(raw, l); !l.Own {
+		s.unwrap(raw, l)
 	}
+}
+
+// unwrap looks for the broker's stamp inside an envelope.
+func (s *splitter) unwrap(raw string, l *Line) {
 	if l.Line = s.opener.Open(raw); l.Text != raw {
 		l.whole = l.Text
 	}

@@ -59,7 +59,13 @@ func (s *Scanner) Begin(e *tracefmt.Event) {
 	// A literal would be built aside and copied, which shows in every profile.
 	attrs := e.Attrs[:0]
 	*e = tracefmt.Event{}
-	e.Time, e.Pos, e.Attrs = tracefmt.NoTime, s.Pos(), attrs
+	e.Attrs = attrs
+	s.Place(e)
+}
+
+// Place gives e the current line's time and position.
+func (s *Scanner) Place(e *tracefmt.Event) {
+	e.Time, e.Pos, e.Source = tracefmt.NoTime, s.Pos(), 0
 	if st := &s.Current.Stamp; st.Resolution != 0 {
 		e.Time = st.Time
 	}
@@ -78,7 +84,7 @@ func (s *Scanner) Accept(e *tracefmt.Event) bool {
 	}
 	if tick := l.Stamp.Resolution; tick != 0 {
 		// A plugin's notes may have a finer clock than the broker's.
-		if e.Type != tracefmt.Note {
+		if tick != s.resolution && e.Type != tracefmt.Note {
 			s.resolution = finer(s.resolution, tick)
 		}
 		s.zoneless = s.zoneless || !l.Stamp.Zoned

@@ -85,7 +85,7 @@ func (p *parser) fields(text string) (tail string, ok bool) {
 	list, lastQoS := text[len(" ("):], -1
 	for shortest := 0; ; {
 		var seen target
-		tail, seen, ok = p.list(list, 0, 0, shortest)
+		tail, seen, ok = p.list(list, shortest)
 		if ok && tail != "" && e.Type == tracefmt.Publish {
 			if lastQoS < 0 {
 				lastQoS = lastRealQoS(list)
@@ -117,14 +117,12 @@ func lastRealQoS(list string) int {
 	return at
 }
 
-// list reads the fields from number n on, after those that were seen.
-func (p *parser) list(s string, n uint, seen target, shortestTopic int) (tail string, _ target, ok bool) {
+// list reads the fields, and tells which it saw.
+func (p *parser) list(s string, shortestTopic int) (tail string, seen target, ok bool) {
 	const kept = uint(len(p.usual[0]))
-	usual, varying := &p.usual[p.event.Type], varyingOf[p.event.Type]
-	for first := n; ; n++ {
-		if first == 0 && varying != 0 && seen&varying == varying {
-			return p.ending(s, n, seen)
-		}
+	usual, ofFlow := &p.usual[p.event.Type], p.event.Type == tracefmt.Publish || p.event.Type.IsAck()
+	p.holes = holes{}
+	for n := uint(0); ; n++ {
 		f := usual[n%kept]
 		if f == nil || !strings.HasPrefix(s, f.label) {
 			f = fieldAt(s)
@@ -134,12 +132,13 @@ func (p *parser) list(s string, n uint, seen target, shortestTopic int) (tail st
 		switch {
 		case f == nil:
 			used = p.unknown(s)
-		case seen&f.to&ofPublish != 0 && varying != 0:
+		case seen&f.to&ofPublish != 0 && ofFlow:
 			return "", seen, false
 		case f.to == toTopic && !p.event.Type.IsAck():
 			s = s[len(f.label):]
 			used = textEnd(s, shortestTopic, ofPublish&^seen, usual[(n+1)%kept])
 			p.setTopic(s[:max(used, 0)])
+			p.holes.topic = hole{len(s), len(s) - used}
 		default:
 			s = s[len(f.label):]
 			used = p.value(f, s)
@@ -211,6 +210,7 @@ func (p *parser) value(f *field, s string) int {
 		return p.word(f, s)
 	case f.to == toID && n <= math.MaxUint16:
 		e.PacketID, e.Flags = uint16(n), e.Flags|tracefmt.HasID
+		p.holes.id = hole{len(s), len(s) - used}
 	case f.to == toQoS && n <= 2:
 		e.QoS = uint8(n)
 	case f.to == toRetain && n <= 1:

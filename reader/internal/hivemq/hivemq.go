@@ -11,6 +11,7 @@ import (
 	"iter"
 	"path"
 	"strings"
+	"sync"
 
 	"github.com/msgtrace/msgtrace/reader/internal/brokerlog"
 	"github.com/msgtrace/msgtrace/reader/internal/source"
@@ -66,17 +67,30 @@ type parser struct {
 	event tracefmt.Event
 	// usual holds, by packet type, the fields of the last such line. Trying those
 	// first spares nearly every look-up by name.
-	usual   [tracefmt.Auth + 1][8]*field
-	endings [tracefmt.Auth + 1][]ending
+	usual [tracefmt.Auth + 1][8]*field
+	holes holes // of the last list of fields
+	forms forms
 }
 
+// parsers keeps what was learnt of the lines' forms from one chunk to the next.
+var parsers = sync.Pool{New: func() any { return new(parser) }}
+
 func parse(s *brokerlog.Scanner) {
-	p := parser{Scanner: s}
+	p := parsers.Get().(*parser)
+	p.Scanner = s
+	defer func() {
+		p.Scanner, p.event, p.forms.event = nil, tracefmt.Event{}, tracefmt.Event{}
+		parsers.Put(p)
+	}()
 	for title := s.Line == 0; s.Scan(); {
 		switch text := s.Current.Text; {
 		case s.Current.Own:
-			p.record()
 			title = false
+			if e := p.forms.recall(text); e == nil {
+				p.record()
+			} else if s.Place(e); s.Accept(e) {
+				s.Add(e)
+			}
 		case strings.TrimSpace(text) == "":
 		case !title || strings.Contains(text, " message ("):
 			s.Unread(errNotRecord)
@@ -166,8 +180,10 @@ func cutType(s string) (tracefmt.Type, string) {
 // left open or has text after its fields.
 func (p *parser) detail(text string) bool {
 	e := &p.event
+	p.holes = holes{}
 	tail, ok := p.fields(text)
 	if ok && tail == "" {
+		p.forms.learn(p.Current.Text, e, p.holes)
 		return true
 	}
 	text, _ = p.Gather(text, ok, func(_ string, starts bool) brokerlog.Role {

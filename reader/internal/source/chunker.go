@@ -83,7 +83,7 @@ func (c *chunker) turn() bool {
 	}
 	c.baton <- struct{}{}
 	if n > 0 {
-		c.Parse(&Chunk{Output: &Output{p, c.out.unit}, File: c.file, Line: first, rest: view.String(text)})
+		c.Parse(&Chunk{Output: c.out.into(p), File: c.file, Line: first, rest: view.String(text)})
 		p.Names.Prepare()
 		if cap(*buf) <= 2*chunkBytes {
 			buffers.Put(buf)

@@ -8,7 +8,6 @@ import (
 	"iter"
 	"runtime"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -20,52 +19,25 @@ const (
 	batchBytes = 1 << 20
 )
 
-// parcel is a batch on its way from a parser to the stream, with what the parser
-// had to say while filling it. All of that takes effect in file order, on the
-// stream's goroutine, however many goroutines parse.
-type parcel struct {
-	tracefmt.Batch
-	problems []tracefmt.Problem
-	edits    []edit
-	nodes    []Node // sources that this batch's rows number from 1
-	numbers  map[Node]tracefmt.SourceID
-	afterGap bool // events are missing before this batch
-	filled   sync.WaitGroup
-}
-
-// edit changes the description of one of a parcel's nodes, or with node 0 of all sources.
-type edit struct {
-	node  tracefmt.SourceID
-	apply func(*tracefmt.Source)
-}
-
-var parcels = sync.Pool{New: func() any { return &parcel{numbers: map[Node]tracefmt.SourceID{}} }}
-
-func newParcel() *parcel {
-	p := parcels.Get().(*parcel)
-	p.Reset()
-	return p
-}
-
-func (p *parcel) release() {
-	p.problems, p.edits, p.nodes = p.problems[:0], p.edits[:0], p.nodes[:0]
-	p.afterGap = false
-	clear(p.numbers)
-	parcels.Put(p)
-}
-
 // Node identifies one of several sources in a single file.
 type Node struct{ Name, Cluster string }
 
 // Output collects a parser's results.
 type Output struct {
-	parcel *parcel
-	unit   tracefmt.Unit
+	parcel  *parcel
+	unit    tracefmt.Unit
+	digests bool // see tracefmt.Need.NoTopics
+}
+
+// into returns an Output like o for another parcel.
+func (o Output) into(p *parcel) *Output {
+	o.parcel = p
+	return &o
 }
 
 // Add stores a copy of e, whose Pos the parser sets. Its Source is zero or a
 // result of Output.Node.
-func (o *Output) Add(e *tracefmt.Event) { o.parcel.Append(e) }
+func (o *Output) Add(e *tracefmt.Event) { o.parcel.add(e, o.digests) }
 
 // Unit returns what the format's positions count.
 func (o *Output) Unit() tracefmt.Unit { return o.unit }
@@ -127,14 +99,14 @@ func (s *Sink) Problem(f *File, at int64, err error) {
 }
 
 func (s *Sink) flushIfFull() {
-	if p := s.parcel; p.Len()+len(p.problems) >= batchRows || len(p.Data) >= batchBytes {
+	if p := s.parcel; p.rows+len(p.problems) >= batchRows || len(p.Data) >= batchBytes {
 		s.Flush()
 	}
 }
 
 // Flush passes on what was added so far.
 func (s *Sink) Flush() {
-	if p := s.parcel; p.Len()+len(p.problems)+len(p.edits) > 0 || p.afterGap {
+	if p := s.parcel; p.rows+len(p.problems)+len(p.edits) > 0 || p.afterGap {
 		if !s.unordered {
 			p.Names.Prepare()
 		}
@@ -149,7 +121,7 @@ func (s *Sink) Go(parse func(*Output)) {
 	p := s.reserve()
 	go func() {
 		defer p.filled.Done()
-		parse(&Output{p, s.unit})
+		parse(s.into(p))
 	}()
 }
 
@@ -193,7 +165,8 @@ func Open(ctx context.Context, job Job) tracefmt.Stream {
 func (s *stream) start() {
 	ahead := max(1, 8*runtime.GOMAXPROCS(0)/max(1, s.job.Peers))
 	s.queue = make(chan *parcel, ahead)
-	sink := &Sink{Output{newParcel(), s.job.Source.Unit}, s.ctx, s.queue, max(1, s.job.Peers), s.job.Source.Has(tracefmt.Unordered)}
+	unordered := s.job.Source.Has(tracefmt.Unordered)
+	sink := &Sink{Output{newParcel(), s.job.Source.Unit, s.digests && !unordered}, s.ctx, s.queue, max(1, s.job.Peers), unordered}
 	var garbled atomic.Bool
 	last := &stoppable{}
 	files := func(yield func(File) bool) {

@@ -25,6 +25,7 @@ type stream struct {
 	nodes    map[Node]tracefmt.SourceID
 	unread   int64
 	gaps     gaps
+	digests  bool // topics will only be compared
 	held     bool // lent is still to be returned, after a Gap
 }
 
@@ -76,6 +77,7 @@ func (s *stream) observed(gap *tracefmt.Batch) *tracefmt.Batch {
 
 func (s *stream) unpack(p *parcel) error {
 	p.filled.Wait()
+	p.Resize(p.rows)
 	for _, problem := range p.problems {
 		if !problem.Notice {
 			s.unread++
@@ -102,9 +104,7 @@ func (s *stream) unpack(p *parcel) error {
 		}
 	}
 	s.coverage = append(s.coverage, make([]tracefmt.Coverage, len(s.sources)-len(s.coverage))...)
-	for i, id := range p.Source {
-		s.coverage[id].Observe(p.Time[i], p.Head[i])
-	}
+	p.Cover(s.coverage)
 	p.Sources = s.sources
 	return nil
 }
@@ -152,6 +152,9 @@ func (s *stream) Info() tracefmt.Info {
 	sources[0].Unread = s.unread
 	return tracefmt.Info{Sources: sources}
 }
+
+// Narrow lets the stream skip what need does not ask for. See [tracefmt.Narrow].
+func (s *stream) Narrow(need tracefmt.Need) { s.digests = need.NoTopics }
 
 func (s *stream) Close() error {
 	s.cancel()

@@ -1,0 +1,79 @@
+package flow
+
+import "github.com/msgtrace/msgtrace/tracefmt"
+
+// sessionTable finds sessions by their client ids.
+type sessionTable struct {
+	all      []session
+	labels   []label // by session
+	stories  []story
+	attempts map[SessionID]attempt
+
+	names tracefmt.Dict
+	first []SessionID // by name
+	memo  tracefmt.Memo[SessionID]
+	remap tracefmt.Remap
+
+	strangers, interned []tracefmt.NameID
+}
+
+type label struct {
+	name tracefmt.NameID
+	twin SessionID // the same client id in another cluster
+}
+
+func newSessionTable() sessionTable {
+	return sessionTable{
+		all: make([]session, 1), labels: make([]label, 1), stories: []story{{expiry: -1}},
+		attempts: map[SessionID]attempt{},
+	}
+}
+
+// identify gives the events, which are the rows from lo on, their sessions.
+func (t *sessionTable) identify(b *tracefmt.Batch, lo int, sources []source, events []event) {
+	known, clients := t.memo.For(&b.Names), b.Client[lo:]
+	if t.recognise(events, clients, known, sources) {
+		return
+	}
+	t.strangers = t.strangers[:0]
+	for i := range events {
+		if e, client := &events[i], clients[i]; client != 0 && t.all[e.Session].cluster != sources[e.source].clusterID {
+			e.Session, t.strangers = 0, append(t.strangers, client)
+		}
+	}
+	t.interned = t.remap.Append(t.interned[:0], t.strangers, &b.Names, &t.names)
+	for len(t.first) < t.names.Len() {
+		t.first = appendDoubling(t.first, 0)
+	}
+	names := t.interned
+	for i := range events {
+		if e, client := &events[i], clients[i]; e.Session == 0 && client != 0 {
+			id := t.lookup(names[0], sources[e.source].clusterID)
+			e.Session, known[client], names = id, id, names[1:]
+		}
+	}
+}
+
+// recognise gives each event its client's last session, and reports whether all were right.
+//
+//go:noinline
+func (t *sessionTable) recognise(events []event, clients []tracefmt.NameID, known []SessionID, sources []source) bool {
+	clients, all, wrong := clients[:len(events)], t.all, uint16(0)
+	for i := range events {
+		id := known[clients[i]]
+		events[i].Step = Step{Session: id}
+		wrong |= all[id].cluster ^ sources[events[i].source].clusterID
+	}
+	return wrong == 0
+}
+
+func (t *sessionTable) lookup(name tracefmt.NameID, cluster uint16) SessionID {
+	for id := t.first[name]; id != 0; id = t.labels[id].twin {
+		if t.all[id].cluster == cluster {
+			return id
+		}
+	}
+	t.all, t.labels = appendDoubling(t.all, session{cluster: cluster}), appendDoubling(t.labels, label{name, t.first[name]})
+	t.first[name] = SessionID(len(t.all) - 1)
+	return t.first[name]
+}

@@ -1,0 +1,79 @@
+package source
+
+import (
+	"bytes"
+	"sync"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// parcel is a batch on its way from a parser to the stream, with what the parser
+// had to say while filling it. All of that takes effect in file order, on the
+// stream's goroutine, however many goroutines parse.
+type parcel struct {
+	tracefmt.Batch
+	rows      int    // those in use; the batch has blank ones beyond, until it is unpacked
+	lastAttrs uint32 // where in Data they start
+
+	problems []tracefmt.Problem
+	edits    []edit
+	nodes    []Node // sources that this batch's rows number from 1
+	numbers  map[Node]tracefmt.SourceID
+	afterGap bool // events are missing before this batch
+	filled   sync.WaitGroup
+}
+
+// edit changes the description of one of a parcel's nodes, or with node 0 of all sources.
+type edit struct {
+	node  tracefmt.SourceID
+	apply func(*tracefmt.Source)
+}
+
+var parcels = sync.Pool{New: func() any { return &parcel{numbers: map[Node]tracefmt.SourceID{}} }}
+
+func newParcel() *parcel {
+	p := parcels.Get().(*parcel)
+	p.Resize(0) // add clears the rows
+	p.Reset()
+	return p
+}
+
+func (p *parcel) release() {
+	p.problems, p.edits, p.nodes = p.problems[:0], p.edits[:0], p.nodes[:0]
+	p.rows, p.lastAttrs, p.afterGap = 0, 0, false
+	clear(p.numbers)
+	parcels.Put(p)
+}
+
+// blankRows is how many rows are made ready at a time.
+const blankRows = 256
+
+// add stores e in a blank row, and so passes over the columns that most events leave empty.
+func (p *parcel) add(e *tracefmt.Event, digests bool) {
+	row := p.rows
+	if row == p.Len() {
+		p.Extend(blankRows)
+	}
+	p.rows++
+	p.Time[row], p.Pos[row], p.Source[row] = e.Time, e.Pos, e.Source
+	p.Client[row] = p.Names.Add(e.Client)
+	switch {
+	case e.Topic == "":
+	case digests:
+		p.Topic[row] = tracefmt.DigestOf(e.Topic)
+	default:
+		p.Topic[row] = p.Names.Add(e.Topic)
+	}
+	if len(e.Attrs) > 0 {
+		// Rows share attributes that nothing else was stored after.
+		if !bytes.Equal(e.Attrs, p.Data[p.lastAttrs:]) {
+			p.lastAttrs = p.Store(e.Attrs).Off
+		}
+		p.Attrs[row] = tracefmt.Span{Off: p.lastAttrs, Len: uint32(len(e.Attrs))}
+	}
+	if len(e.Peer)|len(e.Group)|len(e.Payload) != 0 {
+		p.Peer[row], p.Group[row], p.Payload[row] = p.Names.Add(e.Peer), p.Names.Add(e.Group), p.Store(e.Payload)
+	}
+	// Last, since a parser has just written it byte by byte and a read would wait for that.
+	p.Head[row] = e.Head
+}
