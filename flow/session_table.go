@@ -58,11 +58,19 @@ func (t *sessionTable) identify(b *tracefmt.Batch, lo int, sources []source, eve
 //
 //go:noinline
 func (t *sessionTable) recognise(events []event, clients []tracefmt.NameID, known []SessionID, sources []source) bool {
-	clients, all, wrong := clients[:len(events)], t.all, uint16(0)
-	for i := range events {
-		id := known[clients[i]]
+	var room [stride]SessionID
+	ids, all := room[:len(events)], t.all
+	for i, client := range clients[:len(ids)] {
+		ids[i] = known[client]
+	}
+	var clusters [stride]uint16
+	for i, id := range ids {
+		clusters[i] = all[id].cluster
+	}
+	var wrong uint16
+	for i, id := range ids {
 		events[i].Step = Step{Session: id}
-		wrong |= all[id].cluster ^ sources[events[i].source].clusterID
+		wrong |= clusters[i] ^ sources[events[i].source].clusterID
 	}
 	return wrong == 0
 }

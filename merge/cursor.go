@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -20,9 +21,10 @@ type cursor struct {
 	at   int
 	next tracefmt.Time // rows.Time[at]
 	// places is where the rows before at go in the merged batch, if they are still to be copied.
-	places []uint16
-	names  [4][]tracefmt.NameID
-	remap  tracefmt.Remap
+	places  []uint16
+	names   [4][]tracefmt.NameID
+	sources []tracefmt.SourceID
+	remap   tracefmt.Remap
 
 	known []tracefmt.Source   // the stream's sources as last seen
 	ids   []tracefmt.SourceID // their ids in the merged stream
@@ -43,6 +45,15 @@ func (c *cursor) advance() (bool, error) {
 	}
 	c.lent, c.rows, c.at, c.next = b, *b, 0, b.Time[0]
 	return true, nil
+}
+
+// renumber gives the rows their sources' ids in the merged stream.
+func (c *cursor) renumber() {
+	ids, column := c.ids, slices.Grow(c.sources[:0], c.rows.Len())[:c.rows.Len()]
+	for i, id := range c.lent.Source[:len(column)] {
+		column[i] = ids[id]
+	}
+	c.sources, c.rows.Source = column, column
 }
 
 // intern puts the unread rows' names into dict.
@@ -88,7 +99,7 @@ func (c *cursor) deliver(out *tracefmt.Batch) {
 	scatter(out.Peer, rows.Peer, c.places)
 	scatter(out.Group, rows.Group, c.places)
 
-	attrs, payloads := extentOf(rows.Attrs), extentOf(rows.Payload)
+	attrs, payloads := extentOf(rows.Attrs, rows.Data), extentOf(rows.Payload, rows.Data)
 	if attrs.lo < payloads.hi && payloads.lo < attrs.hi {
 		attrs = extent{min(attrs.lo, payloads.lo), max(attrs.hi, payloads.hi)}
 		payloads = attrs
@@ -126,9 +137,12 @@ func scatterSpans(to, from []tracefmt.Span, places []uint16, moved uint32) {
 // extent is the part of a batch's Data that some spans lie in.
 type extent struct{ lo, hi uint32 }
 
-func extentOf(spans []tracefmt.Span) extent {
+func extentOf(spans []tracefmt.Span, data []byte) extent {
 	if view.Zero(spans) {
 		return extent{}
+	}
+	if len(data) <= len(spans) {
+		return extent{0, uint32(len(data))} // less to copy than to search
 	}
 	lo, hi := uint32(math.MaxUint32), uint32(0)
 	for _, s := range spans {

@@ -153,10 +153,7 @@ func (m *merger) load(c *cursor) (bool, error) {
 		return false, fmt.Errorf("the inputs are %w of %d sources", tracefmt.ErrLimit, tracefmt.MaxSources)
 	}
 	if len(m.all) > 1 {
-		ids, column := c.ids, c.rows.Source
-		for i, id := range column {
-			column[i] = ids[id]
-		}
+		c.renumber()
 	}
 	if !m.passesNames(c) {
 		c.intern(m.dict)

@@ -1,6 +1,9 @@
 package tracefmt
 
-import "github.com/msgtrace/msgtrace/tracefmt/internal/column"
+import (
+	"github.com/msgtrace/msgtrace/internal/view"
+	"github.com/msgtrace/msgtrace/tracefmt/internal/column"
+)
 
 // Span locates bytes in a Batch's Data. Several rows may share one.
 type Span struct{ Off, Len uint32 }
@@ -42,14 +45,21 @@ func (b *Batch) Reset() {
 func (b *Batch) clearFrom(row int) {
 	clear(b.Time[row:])
 	clear(b.Head[row:])
-	clear(b.Source[row:])
+	clearUsed(b.Source[row:])
 	clear(b.Pos[row:])
 	clear(b.Client[row:])
 	clear(b.Topic[row:])
-	clear(b.Peer[row:])
-	clear(b.Group[row:])
-	clear(b.Attrs[row:])
-	clear(b.Payload[row:])
+	clearUsed(b.Peer[row:])
+	clearUsed(b.Group[row:])
+	clearUsed(b.Attrs[row:])
+	clearUsed(b.Payload[row:])
+}
+
+// clearUsed leaves a blank column alone, so that all cores can keep it in their caches.
+func clearUsed[T comparable](column []T) {
+	if !view.Zero(column) {
+		clear(column)
+	}
 }
 
 // Extend adds n rows that are zero in every column.

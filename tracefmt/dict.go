@@ -4,8 +4,6 @@ import (
 	"hash/maphash"
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/tracefmt/internal/column"
 )
@@ -14,27 +12,23 @@ import (
 // The zero Dict is ready to use.
 type Dict struct {
 	names Names
-	slots []dictSlot // open addressing, at most five eighths full
+	slots []dictSlot // open addressing, at most half full
 	warm  NameID     // keeps the early loads of Remap from being optimised away
 }
 
 type dictSlot struct {
-	fingerprint
-	id NameID
+	low, high uint32 // its fingerprint, in halves so that there is no padding
+	id        NameID
 }
 
 // fingerprint stands for a name in a Dict, since comparing the bytes would miss
-// the cache twice more. It is 96 bits of two hashes, one with a key that differs
-// between runs: names cannot be chosen to collide, and the chance that any two of
-// a billion do is below one in 10^11.
-type fingerprint struct{ a, b, c uint32 }
+// the cache twice more. It is a hash whose key differs between runs: names cannot
+// be chosen to collide, and the chance that any two of a million do is 1 in 37 million.
+type fingerprint uint64
 
 var dictSeed = maphash.MakeSeed()
 
-func fingerprintOf(name string) fingerprint {
-	first := maphash.Comparable(dictSeed, name)
-	return fingerprint{uint32(first), uint32(first >> 32), uint32(xxh3.HashString(name))}
-}
+func fingerprintOf(name string) fingerprint { return fingerprint(maphash.Comparable(dictSeed, name)) }
 
 // Prepare does now, on the goroutine that filled n, the part of interning its
 // names that needs no Dict. It only saves time.
@@ -83,50 +77,51 @@ func (d *Dict) Intern(name string) NameID {
 
 // find returns f's slot. If its id is 0 the name is new, and the caller must set one.
 func (d *Dict) find(f fingerprint) *dictSlot {
-	mask := uint32(len(d.slots) - 1)
-	for i := f.a & mask; ; i = (i + 1) & mask {
-		slot := &d.slots[i]
-		if slot.id == 0 {
-			slot.fingerprint = f
+	for slots, i := d.slots, uint32(f); ; i++ {
+		slot := &slots[i&uint32(len(slots)-1)]
+		if fingerprint(slot.low)|fingerprint(slot.high)<<32 == f {
+			return slot
 		}
-		if slot.a == f.a && slot.b == f.b && slot.c == f.c {
+		if slot.id == 0 {
+			slot.low, slot.high = uint32(f), uint32(f>>32)
 			return slot
 		}
 	}
 }
 
 // internGroup is how many look-ups overlap their waits for memory.
-const internGroup = 64
+const internGroup = 256
 
 // internAll sets known[id] for a group of ids. It first touches all their slots,
 // in a loop with no branch, so that they are fetched at once.
 func (d *Dict) internAll(ids []NameID, names *Names, known []NameID) {
 	d.reserve(len(ids))
-	var prints [internGroup]fingerprint
+	var room [internGroup]fingerprint
+	prints, prepared := room[:len(ids)], names.prints
 	for i, id := range ids {
-		if int(id) < len(names.prints) {
-			prints[i] = names.prints[id]
+		if int(id) < len(prepared) {
+			prints[i] = prepared[id]
 		} else {
 			prints[i] = fingerprintOf(names.Get(id))
 		}
 	}
-	var warm NameID
-	for i := range ids {
-		warm += d.slots[prints[i].a&uint32(len(d.slots)-1)].id
+	slots, warm := d.slots, NameID(0)
+	for _, f := range prints {
+		warm += slots[uint32(f)&uint32(len(slots)-1)].id
 	}
 	d.warm = warm
-	for i, id := range ids {
-		slot := d.find(prints[i])
+	for i, f := range prints {
+		slot := d.find(f)
 		if slot.id == 0 {
-			slot.id = d.names.push(names.Get(id))
+			slot.id = d.names.push(names.Get(ids[i]))
 		}
-		known[id] = slot.id
+		known[ids[i]] = slot.id
 	}
 }
 
 // reserve makes room for n more names.
 func (d *Dict) reserve(n int) {
-	for 8*(len(d.names.ends)+n) > 5*len(d.slots) {
+	for 2*(len(d.names.ends)+n) > len(d.slots) {
 		d.grow()
 	}
 }
@@ -142,7 +137,7 @@ func (d *Dict) grow() {
 		if slot.id == 0 {
 			continue
 		}
-		i := slot.a & mask
+		i := slot.low & mask
 		for d.slots[i].id != 0 {
 			i = (i + 1) & mask
 		}
@@ -169,18 +164,10 @@ func (r *Remap) Append(dst, ids []NameID, names *Names, d *Dict) []NameID {
 	}
 	known := r.memo.For(names)
 	var group [internGroup]NameID
-	n := 0
-	for _, id := range ids {
-		// Whether a row has a name cannot be predicted, so there is no branch on it.
-		id &^= id.digestMask()
-		group[n%internGroup] = id
-		if n += oneIf(id != 0) & oneIf(known[id] == 0); n == internGroup {
-			d.internAll(group[:], names, known)
-			n = 0
+	for part := range slices.Chunk(ids, internGroup) {
+		if n := unknown(&group, part, known); n > 0 {
+			d.internAll(group[:n], names, known)
 		}
-	}
-	if n > 0 {
-		d.internAll(group[:n], names, known)
 	}
 	dst = slices.Grow(dst, len(ids))
 	out := dst[len(dst):][:len(ids)]
@@ -188,6 +175,18 @@ func (r *Remap) Append(dst, ids []NameID, names *Names, d *Dict) []NameID {
 		out[i] = known[id&^id.digestMask()] | id&id.digestMask()
 	}
 	return dst[:len(dst)+len(ids)]
+}
+
+// unknown lists the ids that known has no value for, and counts them. Whether a
+// row has a name cannot be predicted, so there is no branch on it.
+func unknown(list *[internGroup]NameID, ids, known []NameID) int {
+	n := uint(0)
+	for _, id := range ids {
+		id &^= id.digestMask()
+		list[n%internGroup] = id
+		n += uint(oneIf(id != 0) & oneIf(known[id] == 0))
+	}
+	return int(n)
 }
 
 func anyNamed(ids []NameID) bool {

@@ -1,7 +1,6 @@
 package tracefmt
 
 import (
-	"hash/maphash"
 	"slices"
 	"sync/atomic"
 
@@ -20,7 +19,7 @@ func DigestOf(name string) NameID {
 	if name == "" {
 		return 0
 	}
-	return NameID(maphash.Comparable(dictSeed, name)) | digestBit
+	return NameID(fingerprintOf(name)) | digestBit
 }
 
 // digestMask is all ones for a digest, and else 0.
@@ -112,8 +111,6 @@ func (n *Names) reset() {
 		*n = Names{}
 	}
 	clear(n.prints)
-	clear(n.ends)
-	clear(n.data)
 	n.data, n.ends, n.prints, n.scope = n.data[:0], n.ends[:0], n.prints[:0], 0
 }
 

@@ -1,10 +1,8 @@
 package hivemq
 
 import (
-	"encoding/binary"
 	"math"
 	"math/bits"
-	"slices"
 	"strings"
 
 	"github.com/msgtrace/msgtrace/internal/view"
@@ -15,15 +13,16 @@ import (
 // packet id and topic, a line has one of a few dozen spellings, and so most need
 // only be compared. It knows no field by name.
 type forms struct {
-	openings [1 << openingBits][]*opening // by a hash of the words after the client
-	event    tracefmt.Event               // lent by recall
+	openings [1 << openingBits]*opening // lists, by a hash of the words after the client
+	event    tracefmt.Event             // lent by recall
 }
 
 // opening is a line from the end of its client to the end of its last hole.
 type opening struct {
-	before  [2]string // each hole
-	holes   [2]target // toID, toTopic, or 0 for none
-	endings [1 << endingBits]ending
+	lead, between string    // before each hole
+	holes         [2]target // toID, toTopic, or 0 for none
+	next          *opening
+	endings       [1 << endingBits]ending
 }
 
 // ending is the rest of a line, and the event that the whole line gave.
@@ -50,119 +49,134 @@ type holes struct{ id, topic hole }
 
 const scatter = 0x9E3779B97F4A7C15
 
-func word(s string) uint64 { return binary.LittleEndian.Uint64(view.Bytes(s)) }
-
-// cutClient returns a line's client, what follows it, and the openings that may fit.
-func (f *forms) cutClient(line string) (client, rest string, openings *[]*opening) {
+// clientEnd returns where a line's client ends if it has no bracket of its own, or -1.
+func clientEnd(line string) int {
 	end := strings.IndexByte(line, ']')
 	if end < clientAt || len(line) < end+wordsTo || line[:clientAt] != " - [" {
-		return "", "", nil
+		return -1
 	}
-	return line[clientAt:end], line[end:], &f.openings[word(line[end+wordsFrom:end+wordsTo])*scatter>>(64-openingBits)]
+	return end
 }
 
-func (o *opening) ending(text string) *ending {
-	h := uint64(len(text))
-	if len(text) >= 8 {
-		h += word(text) + word(text[len(text)-8:])*scatter>>8
+func (f *forms) list(line string, clientEnd int) **opening {
+	return &f.openings[view.Word(line, clientEnd+wordsFrom)*scatter>>(64-openingBits)]
+}
+
+// ending returns the place for the ending that starts at the given byte of a line.
+func (o *opening) ending(line string, at int) *ending {
+	h := uint64(len(line) - at)
+	if h >= 8 {
+		h += view.Word(line, at) ^ bits.ReverseBytes64(view.Word(line, len(line)-8))>>3
 	}
 	return &o.endings[h*scatter>>(64-endingBits)]
 }
 
-// recall returns the event for a line of a known form, less its time and place, or nil.
+// recall returns the event for a line of a known form, less its time and place, or
+// nil. A hole takes only such values as can be read in no other way: a packet id
+// in range, and a topic with no comma.
 func (f *forms) recall(line string) *tracefmt.Event {
-	client, rest, openings := f.cutClient(line)
-	if openings == nil {
+	end := clientEnd(line)
+	if end < 0 {
 		return nil
 	}
-	e := &f.event
-	e.Client = client
-	for _, o := range *openings {
-		if tail, id, ok := o.cut(rest, e); ok {
-			if end := o.ending(tail); string(end.text) == tail && end.head.Type != 0 {
-				e.Head, e.Attrs = end.head, end.attrs
-				e.PacketID = id & end.idMask
-				return e
+	for o := *f.list(line, end); o != nil; o = o.next {
+		// Each step waits for the last, and so works on positions: slicing takes longer.
+		var id uint64
+		var topic, topicEnd int
+		at := end + len(o.lead)
+		if at > len(line) || line[end:at] != o.lead {
+			continue
+		}
+		if o.holes[0] == toID {
+			id, at = readID(line, at)
+		} else if o.holes[0] == toTopic {
+			topic, topicEnd = at, skipTopic(line, at)
+			at = topicEnd
+		}
+		if o.holes[1] != 0 {
+			if at += len(o.between); at > len(line) || line[at-len(o.between):at] != o.between {
+				continue
 			}
+			if o.holes[1] == toID {
+				id, at = readID(line, at)
+			} else {
+				topic, topicEnd = at, skipTopic(line, at)
+				at = topicEnd
+			}
+		}
+		if known := o.ending(line, at); id <= math.MaxUint16 && known.head.Type != 0 && string(known.text) == line[at:] {
+			e := &f.event
+			e.Client, e.Topic, e.Head, e.Attrs = line[clientAt:end], line[topic:topicEnd], known.head, known.attrs
+			e.PacketID = uint16(id) & known.idMask
+			return e
 		}
 	}
 	return nil
 }
 
-// cut takes the opening off s and sets e's topic. It accepts only such values as
-// can be read in no other way: a packet id in range, and a topic with no comma.
-func (o *opening) cut(s string, e *tracefmt.Event) (tail string, id uint16, ok bool) {
-	e.Topic = ""
-	for i := range o.holes {
-		if s, ok = strings.CutPrefix(s, o.before[i]); !ok {
-			return "", 0, false
-		}
-		switch o.holes[i] {
-		case toID:
-			n, used := digits(s)
-			if used == 0 || n > math.MaxUint16 {
-				return "", 0, false
-			}
-			id, s = uint16(n), s[used:]
-		case toTopic:
-			end := strings.IndexByte(s, ',')
-			if end < 0 {
-				end = max(0, len(s)-len(")"))
-			}
-			e.Topic, s = s[:end], s[end:]
-		}
-		if o.holes[1] == 0 {
-			break
-		}
+func skipTopic(line string, at int) int {
+	if n := strings.IndexByte(line[at:], ','); n >= 0 {
+		return at + n
 	}
-	return s, id, true
+	return max(at, len(line)-len(")"))
 }
 
-// digits reads up to seven digits. It does so without a loop, whose end could not be predicted.
-func digits(s string) (n uint64, used int) {
-	if len(s) < 8 {
-		var padded [8]byte
-		copy(padded[:], s)
-		n = binary.LittleEndian.Uint64(padded[:])
+// readID reads up to seven digits, with no loop, whose end could not be predicted.
+// Without any, the id is out of range.
+func readID(line string, at int) (id uint64, end int) {
+	if past := at + 8 - len(line); past <= 0 {
+		id = view.Word(line, at)
 	} else {
-		n = word(s)
+		id = view.Word(line, len(line)-8) >> (8 * past)
 	}
 	const ones = 0x0101010101010101
-	n ^= '0' * ones
-	used = bits.TrailingZeros64(((n+(0x80-10)*ones)|n)&(0x80*ones)|1<<63) / 8
-	n = n << 8 << (56 - 8*used&63)
-	n = (n * (10<<8 + 1) >> 8) & 0x00FF00FF00FF00FF
-	n = (n * (100<<16 + 1) >> 16) & 0x0000FFFF0000FFFF
-	return n * (10000<<32 + 1) >> 32, used
+	id ^= '0' * ones
+	used := bits.TrailingZeros64(((id+(0x80-10)*ones)|id)&(0x80*ones)|1<<63) / 8
+	if used == 0 {
+		return math.MaxUint64, at
+	}
+	id <<= -8 * used & 63
+	id = (id * (10<<8 + 1) >> 8) & 0x00FF00FF00FF00FF
+	id = (id * (100<<16 + 1) >> 16) & 0x0000FFFF0000FFFF
+	return id * (10000<<32 + 1) >> 32, at + used
 }
 
 // learn remembers that the parser made e of a line.
 func (f *forms) learn(line string, e *tracefmt.Event, at holes) {
-	client, rest, openings := f.cutClient(line)
+	clientEnd := clientEnd(line)
 	// Any other packet's topic is in its attributes too, and these two may hold secrets.
-	if openings == nil || client != e.Client || strings.Contains(e.Topic, ",") ||
+	if clientEnd != clientAt+len(e.Client) || strings.Contains(e.Topic, ",") ||
 		e.Type != tracefmt.Publish && at.topic != (hole{}) || e.Type == tracefmt.Connect || e.Type == tracefmt.Auth {
 		return
 	}
-	before, kinds, tail := cutHoles(rest, at)
+	before, kinds, tail := cutHoles(line[clientEnd:], at)
 	if len(before[0])+len(before[1]) > maxForm || len(tail) > maxForm {
 		return
 	}
-	i := slices.IndexFunc(*openings, func(o *opening) bool { return o.before == before && o.holes == kinds })
-	if i < 0 {
-		if i = min(len(*openings), maxOpenings-1); i == len(*openings) {
-			*openings = append(*openings, new(opening))
-		}
-		o := (*openings)[i]
-		o.before, o.holes = [2]string{strings.Clone(before[0]), strings.Clone(before[1])}, kinds
-		for i := range o.endings {
-			o.endings[i].head.Type = 0
-		}
-	}
-	end := (*openings)[i].ending(tail)
+	end := openingFor(f.list(line, clientEnd), before, kinds).ending(line, len(line)-len(tail))
 	end.text, end.head, end.attrs, end.idMask = append(end.text[:0], tail...), e.Head, append(end.attrs[:0], e.Attrs...), 0
 	if e.Has(tracefmt.HasID) {
 		end.idMask = math.MaxUint16
+	}
+}
+
+// openingFor finds an opening in a list, or else adds it, if need be in place of the last.
+func openingFor(list **opening, before [2]string, holes [2]target) *opening {
+	for n := 1; ; n, list = n+1, &(*list).next {
+		if *list == nil {
+			*list = new(opening)
+		}
+		o := *list
+		if o.lead == before[0] && o.between == before[1] && o.holes == holes {
+			return o
+		}
+		if o.lead == "" || n == maxOpenings {
+			o.lead, o.between, o.holes = strings.Clone(before[0]), strings.Clone(before[1]), holes
+			for i := range o.endings {
+				o.endings[i].head.Type = 0
+			}
+			return o
+		}
 	}
 }
 

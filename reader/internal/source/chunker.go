@@ -7,6 +7,7 @@ import (
 	"io"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/msgtrace/msgtrace/internal/view"
@@ -27,10 +28,11 @@ func (c *chunker) newBuffer(start []byte) *[]byte {
 // chunker cuts one file into chunks.
 type chunker struct {
 	Lines
-	file *File
-	out  *Sink
-	r    io.Reader
-	size int
+	file    *File
+	out     *Sink
+	r       io.Reader
+	size    int
+	helpers int
 
 	baton chan struct{} // taken for a turn at reading, which can wait for long
 	buf   *[]byte
@@ -43,9 +45,12 @@ type chunker struct {
 func (c *chunker) run() error {
 	c.buf, c.baton = c.newBuffer(nil), make(chan struct{}, 1)
 	c.baton <- struct{}{}
+	if !c.Serial {
+		c.helpers = (runtime.GOMAXPROCS(0) - 1) / c.out.peers
+	}
 	var helpers sync.WaitGroup
 	if c.turn() {
-		for n := 1; !c.Serial && n*c.out.peers < runtime.GOMAXPROCS(0); n++ {
+		for range c.helpers {
 			helpers.Go(c.work)
 		}
 		c.work()
@@ -77,19 +82,30 @@ func (c *chunker) turn() bool {
 	n, c.err = c.read()
 	buf, first, more := c.buf, c.line, c.err == nil
 	text := (*buf)[:n]
-	if n > 0 {
-		c.buf = c.newBuffer((*buf)[n:])
-		c.line += int64(bytes.Count(text, []byte{'\n'}))
+	if n == 0 {
+		c.baton <- struct{}{}
+		return more
 	}
-	c.baton <- struct{}{}
-	if n > 0 {
-		c.Parse(&Chunk{Output: c.out.into(p), File: c.file, Line: first, rest: view.String(text)})
-		p.Names.Prepare()
-		if cap(*buf) <= 2*chunkBytes {
-			buffers.Put(buf)
-		}
+	c.buf = c.newBuffer((*buf)[n:])
+	chunk := Chunk{Output: c.out.into(p), File: c.file, Line: first, rest: view.String(text)}
+	if c.helpers > 0 {
+		c.pass(&chunk)
+		c.Parse(&chunk)
+	} else {
+		c.Parse(&chunk) // which counts the lines
+		c.pass(&chunk)
+	}
+	p.Names.Prepare()
+	if cap(*buf) <= 2*chunkBytes {
+		buffers.Put(buf)
 	}
 	return more
+}
+
+// pass hands on the baton, with the number of the chunk's last whole line.
+func (c *chunker) pass(chunk *Chunk) {
+	c.line = chunk.Line + int64(strings.Count(chunk.rest, "\n"))
+	c.baton <- struct{}{}
 }
 
 // read fills the buffer, and returns how much of it is ready to be parsed.

@@ -55,7 +55,7 @@ func (p *parcel) add(e *tracefmt.Event, digests bool) {
 		p.Extend(blankRows)
 	}
 	p.rows++
-	p.Time[row], p.Pos[row], p.Source[row] = e.Time, e.Pos, e.Source
+	p.Time[row], p.Pos[row] = e.Time, e.Pos
 	p.Client[row] = p.Names.Add(e.Client)
 	switch {
 	case e.Topic == "":
@@ -71,7 +71,8 @@ func (p *parcel) add(e *tracefmt.Event, digests bool) {
 		}
 		p.Attrs[row] = tracefmt.Span{Off: p.lastAttrs, Len: uint32(len(e.Attrs))}
 	}
-	if len(e.Peer)|len(e.Group)|len(e.Payload) != 0 {
+	if len(e.Peer)|len(e.Group)|len(e.Payload)|int(e.Source) != 0 {
+		p.Source[row] = e.Source
 		p.Peer[row], p.Group[row], p.Payload[row] = p.Names.Add(e.Peer), p.Names.Add(e.Group), p.Store(e.Payload)
 	}
 	// Last, since a parser has just written it byte by byte and a read would wait for that.
