@@ -11,7 +11,7 @@ require (
 	github.com/google/go-cmp v0.7.0
 	github.com/google/pprof v0.0.0-20261207092506-5fc685c84086
 	github.com/gopacket/gopacket v1.8.0
-	github.com/klauspost/compress v1.20.5
+	github.com/klauspost/compress v1.21.0
 	github.com/mattn/go-shellwords v1.0.17
 	github.com/pierrec/lz4/v4 v4.1.34
 	github.com/rivo/uniseg v0.4.7
