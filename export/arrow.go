@@ -35,6 +35,8 @@ func newArrowEncoder(w io.Writer, f *frame, stream bool) (e *arrowEncoder, err e
 	return e, err
 }
 
+func (*arrowEncoder) sharesNames() bool { return false }
+
 func (e *arrowEncoder) finish(*frame) error { return e.out.flush(e.ipc.Close()) }
 
 func (e *arrowEncoder) write(f *frame) error {
@@ -61,7 +63,7 @@ func arrowType(k kind, dictionaries bool) arrow.DataType {
 	switch k {
 	case kindBool:
 		return arrow.FixedWidthTypes.Boolean
-	case kindInt32:
+	case kindByte, kindInt32:
 		return arrow.PrimitiveTypes.Int32
 	case kindInt64:
 		return arrow.PrimitiveTypes.Int64
@@ -87,7 +89,7 @@ func arrowType(k kind, dictionaries bool) arrow.DataType {
 // arrowData returns c's rows as type t, sharing c's memory where it can.
 func arrowData(c *column, t arrow.DataType) arrow.ArrayData {
 	n := len(c.valid)
-	valid := bitmap(c.valid)
+	valid := appendBits(nil, asBytes(c.valid), 1)
 	nulls := n - bitutil.CountSetBits(valid, 0, n)
 	data := func(children []arrow.ArrayData, values ...[]byte) *array.Data {
 		return array.NewData(t, n, buffers(append([][]byte{valid}, values...)...), children, nulls, 0)
@@ -107,7 +109,7 @@ func arrowData(c *column, t arrow.DataType) arrow.ArrayData {
 		}
 		return data(nil, arrow.Int32Traits.CastToBytes(c.items), c.data)
 	case arrow.LIST:
-		return data([]arrow.ArrayData{stringData(c)}, arrow.Int32Traits.CastToBytes(c.lists))
+		return data([]arrow.ArrayData{listedData(c, 0, 1)}, arrow.Int32Traits.CastToBytes(c.lists))
 	case arrow.MAP:
 		entries := entryData(c, t.(*arrow.MapType).Elem())
 		return data([]arrow.ArrayData{entries}, int32Bytes(c.lists, func(item int32) int32 { return item / 2 }))
@@ -121,15 +123,19 @@ func stringData(c *column) arrow.ArrayData {
 	return array.NewData(arrow.BinaryTypes.String, len(c.items)-1, buffers(nil, offsets, c.data), nil, 0, 0)
 }
 
+// listedData returns the items of c's lists, from the first on and a step apart.
+func listedData(c *column, first, step int) arrow.ArrayData {
+	items := newColumn("", kindText)
+	for i := first; i < len(c.refs); i += step {
+		items.data = append(items.data, c.listed(i)...)
+		items.endItem()
+	}
+	return stringData(items)
+}
+
 // entryData returns the keys and values of a map.
 func entryData(c *column, t arrow.DataType) arrow.ArrayData {
-	halves := [2]*column{newColumn("", kindText), newColumn("", kindText)}
-	for i := range len(c.items) - 1 {
-		half := halves[i%2]
-		half.data = append(half.data, c.item(i)...)
-		half.endItem()
-	}
-	children := []arrow.ArrayData{stringData(halves[0]), stringData(halves[1])}
+	children := []arrow.ArrayData{listedData(c, 0, 2), listedData(c, 1, 2)}
 	return array.NewData(t, children[0].Len(), []*memory.Buffer{nil}, children, 0, 0)
 }
 
@@ -142,11 +148,10 @@ func buffers(parts ...[]byte) []*memory.Buffer {
 }
 
 // bitmap has a bit set for each value that is not zero.
-func bitmap[T comparable](values []T) []byte {
-	var zero T
+func bitmap(values []int64) []byte {
 	bits := make([]byte, bitutil.BytesForBits(int64(len(values))))
 	for i, v := range values {
-		bits[i/8] |= byte(oneIf(v != zero)) << (i % 8)
+		bits[i/8] |= byte(oneIf(v != 0)) << (i % 8)
 	}
 	return bits
 }

@@ -21,6 +21,8 @@ type csvEncoder struct {
 
 func newCSVEncoder(w io.Writer) *csvEncoder { return &csvEncoder{out: rows.NewWriter(w)} }
 
+func (*csvEncoder) sharesNames() bool { return false }
+
 // finish writes the header of a file with no rows.
 func (e *csvEncoder) finish(f *frame) error { return e.write(f) }
 
@@ -108,7 +110,7 @@ func (s *csvCells) appendList(dst []byte, c *column, lo, hi int) []byte {
 		if i > lo {
 			s.list = append(s.list, separators[(i-lo)%2])
 		}
-		s.list = text.AppendJSON(s.list, s.restore(c.item(i)))
+		s.list = text.AppendJSON(s.list, s.restore(c.listed(i)))
 	}
 	s.list = append(s.list, brackets[1])
 	return append(appendQuoted(append(dst, '"'), view.String(s.list)), '"')

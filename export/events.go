@@ -52,10 +52,8 @@ func newEventFrame(fields []eventField) *eventFrame {
 
 // write adds b to the frame, and passes the frame to e whenever it is full.
 func (f *eventFrame) write(b *tracefmt.Batch, e encoder) error {
-	// Parquet holds a name once, however many rows have it.
-	_, once := e.(*parquetEncoder)
 	for lo := 0; lo < b.Len(); {
-		part, size := slice(b, lo, frameRows-f.len(), frameBytes-f.bytes, !once)
+		part, size := slice(b, lo, frameRows-f.len(), frameBytes-f.bytes, !e.sharesNames())
 		known := f.dictBytes()
 		f.each(part.Len(), func(i int, c *column) { f.fields[i].fill(c, &part) })
 		f.bytes += size + f.dictBytes() - known

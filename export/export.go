@@ -40,6 +40,8 @@ const (
 type encoder interface {
 	// write adds the rows that f holds. It clears f's dictionaries when it suits.
 	write(f *frame) error
+	// sharesNames reports whether a name takes room once, however many rows have it.
+	sharesNames() bool
 	// finish completes the output.
 	finish(f *frame) error
 }

@@ -1,6 +1,8 @@
 package export
 
 import (
+	"slices"
+
 	"github.com/msgtrace/msgtrace/internal/text"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -18,25 +20,20 @@ type filler func(*column, *tracefmt.Batch)
 func eventFields() []eventField {
 	type (
 		batch = tracefmt.Batch
-		head  = tracefmt.Head
 		ids   = []tracefmt.NameID
 	)
 	return []eventField{
 		{"time", kindTime, fillTime},
-		{"node", kindName, fillCoded(func(b *batch, i int) int { return int(b.Source[i]) }, nodeOf)},
+		{"node", kindName, fillCoded(sourceCodes, nodeOf)},
 		{"client", kindName, fillNames(func(b *batch) ids { return b.Client })},
-		{"direction", kindName, fillCoded(
-			func(b *batch, i int) int { return int(b.Head[i].Dir) },
-			func(_ *batch, code int) string { return tracefmt.Direction(code).String() })},
-		{"type", kindName, fillCoded(
-			func(b *batch, i int) int { return int(b.Head[i].Type) },
-			func(_ *batch, code int) string { return tracefmt.Type(code).String() })},
-		{"packet_id", kindInt32, fillHead(func(h *head) (int64, bool) { return int64(h.PacketID), h.Has(tracefmt.HasID) })},
-		{"qos", kindInt32, fillHead(func(h *head) (int64, bool) { return int64(h.QoS), h.HasQoS() })},
+		{"direction", kindName, fillCoded(directionCodes, func(_ *batch, code int) string { return tracefmt.Direction(code).String() })},
+		{"type", kindName, fillCoded(typeCodes, func(_ *batch, code int) string { return tracefmt.Type(code).String() })},
+		{"packet_id", kindInt32, fillPacketID},
+		{"qos", kindByte, fillQoS},
 		{"topic", kindName, fillNames(func(b *batch) ids { return b.Topic })},
-		{"retain", kindBool, fillFlag(tracefmt.Retain, tracefmt.HasRetain)},
-		{"dup", kindBool, fillFlag(tracefmt.Dup, tracefmt.HasDup)},
-		{"reason_code", kindInt32, fillHead(func(h *head) (int64, bool) { return int64(h.Reason), h.Has(tracefmt.HasReason) })},
+		{"retain", kindBool, fillRetain},
+		{"dup", kindBool, fillDup},
+		{"reason_code", kindByte, fillReason},
 		{"peer", kindName, fillNames(func(b *batch) ids { return b.Peer })},
 		{"group", kindName, fillNames(func(b *batch) ids { return b.Group })},
 		{"message_id", kindText, fillMessageID},
@@ -60,22 +57,34 @@ func fillTime(c *column, b *tracefmt.Batch) {
 	}
 }
 
-func fillHead(get func(*tracefmt.Head) (int64, bool)) filler {
-	return func(c *column, b *tracefmt.Batch) {
-		ints, valid := c.addInts(b.Len())
-		for i := range b.Head {
-			ints[i], valid[i] = get(&b.Head[i])
-		}
+func fillPacketID(c *column, b *tracefmt.Batch) {
+	ints, valid := c.addInts(b.Len())
+	for i, h := range b.Head {
+		ints[i], valid[i] = int64(h.PacketID), h.Flags&tracefmt.HasID != 0
 	}
 }
 
-func fillFlag(flag, known tracefmt.Flags) filler {
-	return func(c *column, b *tracefmt.Batch) {
-		ints, valid := c.addInts(b.Len())
-		for i := range b.Head {
-			flags := b.Head[i].Flags
-			ints[i], valid[i] = int64(flags&flag), flags&(flag|known) != 0
-		}
+func fillQoS(c *column, b *tracefmt.Batch) {
+	ints, valid := c.addInts(b.Len())
+	for i := range b.Head {
+		ints[i], valid[i] = int64(b.Head[i].QoS), b.Head[i].HasQoS()
+	}
+}
+
+func fillReason(c *column, b *tracefmt.Batch) {
+	ints, valid := c.addInts(b.Len())
+	for i, h := range b.Head {
+		ints[i], valid[i] = int64(h.Reason), h.Flags&tracefmt.HasReason != 0
+	}
+}
+
+func fillRetain(c *column, b *tracefmt.Batch) { fillFlag(c, b, tracefmt.Retain, tracefmt.HasRetain) }
+func fillDup(c *column, b *tracefmt.Batch)    { fillFlag(c, b, tracefmt.Dup, tracefmt.HasDup) }
+
+func fillFlag(c *column, b *tracefmt.Batch, flag, known tracefmt.Flags) {
+	ints, valid := c.addInts(b.Len())
+	for i, h := range b.Head {
+		ints[i], valid[i] = int64(oneIf(h.Flags&flag != 0)), h.Flags&(flag|known) != 0
 	}
 }
 
@@ -88,22 +97,37 @@ func fillNames(ids func(*tracefmt.Batch) []tracefmt.NameID) filler {
 }
 
 // fillCoded is for names that a small code stands for. Each is looked up once a batch.
-func fillCoded(code func(b *tracefmt.Batch, row int) int, name func(b *tracefmt.Batch, code int) string) filler {
+func fillCoded(codes func(*tracefmt.Batch, []tracefmt.NameID), name func(b *tracefmt.Batch, code int) string) filler {
 	var known []tracefmt.NameID
 	return func(c *column, b *tracefmt.Batch) {
-		clear(known)
 		ids := extend(&c.ids, b.Len())
-		for i := range ids {
-			n := code(b, i)
-			for n >= len(known) {
-				known = append(known, 0)
+		codes(b, ids)
+		known = append(known[:0], make([]tracefmt.NameID, slices.Max(ids)+1)...)
+		for i, code := range ids {
+			if known[code] == 0 {
+				known[code] = c.dict.Intern(name(b, int(code)))
 			}
-			if known[n] == 0 {
-				known[n] = c.dict.Intern(name(b, n))
-			}
-			ids[i] = known[n]
+			ids[i] = known[code]
 		}
 		c.markNames()
+	}
+}
+
+func sourceCodes(b *tracefmt.Batch, codes []tracefmt.NameID) {
+	for i, id := range b.Source {
+		codes[i] = tracefmt.NameID(id)
+	}
+}
+
+func directionCodes(b *tracefmt.Batch, codes []tracefmt.NameID) {
+	for i, h := range b.Head {
+		codes[i] = tracefmt.NameID(h.Dir)
+	}
+}
+
+func typeCodes(b *tracefmt.Batch, codes []tracefmt.NameID) {
+	for i, h := range b.Head {
+		codes[i] = tracefmt.NameID(h.Type)
 	}
 }
 
@@ -120,9 +144,19 @@ func fillMessageID(c *column, b *tracefmt.Batch) {
 
 func fillSize(c *column, b *tracefmt.Batch) {
 	ints, valid := c.addInts(b.Len())
+	// A size is that of a payload, or else an attribute.
+	if len(b.Data) <= len(ints) && !slices.Contains(b.Data, byte(tracefmt.KeySize)) && !anyPayload(b) {
+		clear(ints)
+		clear(valid)
+		return
+	}
 	for i := range ints {
 		ints[i], valid[i] = b.SizeAt(i)
 	}
+}
+
+func anyPayload(b *tracefmt.Batch) bool {
+	return slices.ContainsFunc(b.Head, func(h tracefmt.Head) bool { return h.Flags&tracefmt.HasPayload != 0 })
 }
 
 func fillPayload(c *column, b *tracefmt.Batch) {

@@ -15,7 +15,8 @@ import (
 type kind uint8
 
 const (
-	kindBool   kind = iota // ints
+	kindBool   kind = iota // ints, 0 or 1
+	kindByte               // ints below 256, written as 32 bits
 	kindInt32              // ints
 	kindInt64              // ints
 	kindFloat              // ints, as IEEE 754 bits
@@ -43,7 +44,8 @@ type column struct {
 
 	data  []byte
 	items []int32 // item i is data[items[i]:items[i+1]]
-	lists []int32 // row i is the items from lists[i] up to lists[i+1]
+	refs  []int32 // the items of all lists in turn, since rows repeat them
+	lists []int32 // row i is refs[lists[i]:lists[i+1]]
 }
 
 func newColumn(name string, k kind) *column {
@@ -54,6 +56,7 @@ func newColumn(name string, k kind) *column {
 func (c *column) swapRows(other *column) {
 	c.valid, c.ints, c.ids, other.valid, other.ints, other.ids = other.valid, other.ints, other.ids, c.valid, c.ints, c.ids
 	c.data, c.items, c.lists, other.data, other.items, other.lists = other.data, other.items, other.lists, c.data, c.items, c.lists
+	c.refs, other.refs = other.refs, c.refs
 	other.dictSized = c.dict.Len()
 }
 
@@ -77,13 +80,22 @@ func extend[T any](s *[]T, n int) []T {
 func (c *column) markNames() {
 	ids := c.ids[len(c.valid):]
 	valid := extend(&c.valid, len(ids))
+	if view.Zero(ids) {
+		clear(valid)
+		return
+	}
 	for i, id := range ids {
 		valid[i] = id != 0
 	}
 }
 
 // endItem makes an item of what was appended to data since the last.
-func (c *column) endItem() { c.items = append(c.items, int32(len(c.data))) }
+func (c *column) endItem() {
+	if c.nested() {
+		c.refs = append(c.refs, int32(len(c.items)-1))
+	}
+	c.items = append(c.items, int32(len(c.data)))
+}
 
 func (c *column) addItem(s string) {
 	c.data = text.AppendValid(c.data, s)
@@ -92,10 +104,13 @@ func (c *column) addItem(s string) {
 
 // endList makes a row of the items added since the last.
 func (c *column) endList(valid bool) {
-	c.lists, c.valid = append(c.lists, int32(len(c.items)-1)), append(c.valid, valid)
+	c.lists, c.valid = append(c.lists, int32(len(c.refs))), append(c.valid, valid)
 }
 
 func (c *column) item(i int) string { return view.String(c.data[c.items[i]:c.items[i+1]]) }
+
+// listed returns item i of all lists in turn.
+func (c *column) listed(i int) string { return c.item(int(c.refs[i])) }
 
 // names returns the names of ids as the items of a new column.
 func (c *column) names(ids []tracefmt.NameID) *column {
@@ -159,7 +174,7 @@ func (f *frame) emit(e encoder) error {
 	f.bytes = 0
 	for _, c := range f.columns {
 		c.valid, c.ints, c.ids = c.valid[:0], c.ints[:0], c.ids[:0]
-		c.data, c.items, c.lists = c.data[:0], c.items[:1], c.lists[:1]
+		c.data, c.items, c.refs, c.lists = c.data[:0], c.items[:1], c.refs[:0], c.lists[:1]
 	}
 	return err
 }

@@ -66,7 +66,7 @@ func parquetNode(c *column) schema.Node {
 	switch c.kind {
 	case kindBool:
 		return leaf(c.name, optional, none, types.Boolean)
-	case kindInt32:
+	case kindByte, kindInt32:
 		return leaf(c.name, optional, none, types.Int32)
 	case kindInt64:
 		return leaf(c.name, optional, none, types.Int64)
@@ -86,6 +86,8 @@ func parquetNode(c *column) schema.Node {
 	}
 	return leaf(c.name, optional, str, types.ByteArray)
 }
+
+func (*parquetEncoder) sharesNames() bool { return true }
 
 func (e *parquetEncoder) write(f *frame) error {
 	e.paging.Wait()

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 	"sync"
 
 	"github.com/apache/arrow/go/v15/arrow/memory"
@@ -39,6 +40,8 @@ type chunk struct {
 // pageMaker is the memory for making a page.
 type pageMaker struct {
 	defined, repeated []uint8
+	small             []uint8
+	known             []uint32 // by item: one more than its place in the dictionary
 	numbers           []uint32
 	values, body      []byte
 	zstd              *zstd.Encoder
@@ -50,54 +53,57 @@ var pageMakers = sync.Pool{New: func() any {
 	return &pageMaker{zstd: z}
 }}
 
+// indexed reports whether c's pages refer to a dictionary. That of bytes is the numbers from 0.
+func (c *column) indexed() bool { return c.kind == kindName || c.kind == kindByte || c.nested() }
+
 // addPage adds c's rows. Of a map, leaf 0 takes the keys and leaf 1 the values.
 func (k *chunk) addPage(c *column, leaf int) {
 	m := pageMakers.Get().(*pageMaker)
 	defer pageMakers.Put(m)
 	m.defined, m.repeated, m.numbers, m.values, m.body = m.defined[:0], m.repeated[:0], m.numbers[:0], m.values[:0], m.body[:0]
+	count := len(c.valid)
 	if c.nested() {
 		k.plain = k.itemBytes > itemDictBytes
 		m.fillLists(c, k, leaf)
-		m.body = appendLevels(appendLevels(m.body, m.repeated, 1), m.defined, 2)
+		m.body, count = appendLevels(appendLevels(m.body, m.repeated, 1), m.defined, 2), len(m.defined)
 	} else {
 		m.fillFlat(c, k)
-		m.body = appendLevels(m.body, m.defined, 1)
+		m.body = appendLevels(m.body, asBytes(c.valid), 1)
 	}
 	m.body = append(m.body, m.values...)
 	m.values = m.zstd.EncodeAll(m.body, m.values[:0])
 
 	encoding, levels := parquet.Encodings.Plain, parquet.Encodings.RLE
-	if c.kind == kindName || c.nested() && !k.plain {
+	if c.indexed() && !k.plain {
 		encoding = parquet.Encodings.RLEDict
 	}
 	packed := memory.NewBufferBytes(bytes.Clone(m.values))
-	k.pages = append(k.pages, file.NewDataPageV1(packed, int32(len(m.defined)), encoding, levels, levels, int32(len(m.body))))
+	k.pages = append(k.pages, file.NewDataPageV1(packed, int32(count), encoding, levels, levels, int32(len(m.body))))
 	k.bytes += packed.Len()
 }
 
 func (m *pageMaker) fillFlat(c *column, k *chunk) {
-	defined, count := extend(&m.defined, len(c.valid)), 0
-	for i, valid := range c.valid {
-		defined[i] = uint8(oneIf(valid))
-		count += oneIf(valid)
-	}
+	count := bytes.Count(asBytes(c.valid), []byte{1})
 	k.nulls += int64(len(c.valid) - count)
 	switch {
+	case count == 0 && c.indexed():
+		m.values = append(m.values, 1) // the width of no indices
+	case count == 0:
 	case c.kind == kindName:
 		indices, n := extend(&m.numbers, len(c.ids)), 0
 		for _, id := range c.ids {
 			indices[n] = uint32(id) - 1
 			n += oneIf(id != 0)
 		}
-		m.appendIndices(indices[:n], c.dictSized)
-	case count == 0:
+		m.appendIndices(indices[:n], c.dictSized-1)
 	case c.kind == kindBool:
-		flags, n := extend(&m.numbers, len(c.ints)), 0
-		for i, on := range c.ints {
-			flags[n] = uint32(oneIf(on != 0))
-			n += oneIf(c.valid[i])
-		}
-		m.values = appendBits(m.values, flags[:n], 1)
+		m.values = appendBits(m.values, m.validBytes(c), 1)
+	case c.kind == kindByte:
+		values := m.validBytes(c)
+		low, high := slices.Min(values), slices.Max(values)
+		k.extend(int64(low), int64(high), count)
+		width := indexWidth(int(high) + 1)
+		m.values = appendRun(append(m.values, byte(width)), values, width)
 	case c.kind == kindText || c.kind == kindBinary:
 		for i, valid := range c.valid {
 			if valid {
@@ -110,36 +116,51 @@ func (m *pageMaker) fillFlat(c *column, k *chunk) {
 	}
 }
 
+// validBytes returns the valid ints of a column of flags or bytes.
+func (m *pageMaker) validBytes(c *column) []uint8 {
+	m.small = m.small[:0]
+	values, valid, n := extend(&m.small, len(c.ints)), c.valid[:len(c.ints)], 0
+	for i, v := range c.ints {
+		values[n] = uint8(v)
+		n += oneIf(valid[i])
+	}
+	return values[:n]
+}
+
 // fillLists uses the levels of parquetNode's groups: 0 is null, 1 is empty, and
 // an item is 2 if it is a map's key, which is required, and else 3.
 func (m *pageMaker) fillLists(c *column, k *chunk, leaf int) {
-	var last string
-	var id tracefmt.NameID
 	step, level := 1, uint8(3)
 	if c.kind == kindMap {
 		step, level = 2, 2+uint8(leaf)
 	}
+	// Every row has a first level, be it an item's or not.
+	most := len(c.valid) + len(c.refs)/step
+	defined, repeated, n := extend(&m.defined, most), extend(&m.repeated, most), 0
+	clear(repeated)
 	for row, valid := range c.valid {
-		lo, hi := int(c.lists[row])+leaf, int(c.lists[row+1])
-		if lo >= hi {
-			m.defined, m.repeated = append(m.defined, uint8(oneIf(valid))), append(m.repeated, 0)
-		}
-		for i := lo; i < hi; i += step {
-			m.defined, m.repeated = append(m.defined, level), append(m.repeated, uint8(oneIf(i > lo)))
-			item := c.item(i)
-			if k.plain {
-				m.values = appendByteArray(m.values, item)
-				continue
-			}
-			if item != last {
-				last, id = item, k.internItem(item)
-			}
-			m.numbers = append(m.numbers, uint32(id))
+		size := c.lists[row+1] - c.lists[row]
+		defined[n], n = max(uint8(oneIf(valid)), level*uint8(oneIf(size > 0))), n+1
+		for ; size > int32(step); size -= int32(step) {
+			defined[n], repeated[n], n = level, 1, n+1
 		}
 	}
-	if !k.plain {
-		m.appendIndices(m.numbers, k.items.Len())
+	m.defined, m.repeated = defined[:n], repeated[:n]
+	if k.plain {
+		for i := leaf; i < len(c.refs); i += step {
+			m.values = appendByteArray(m.values, c.listed(i))
+		}
+		return
 	}
+	m.known = append(m.known[:0], make([]uint32, len(c.items))...)
+	for i := leaf; i < len(c.refs); i += step {
+		known := &m.known[c.refs[i]]
+		if *known == 0 {
+			*known = 1 + uint32(k.internItem(c.listed(i)))
+		}
+		m.numbers = append(m.numbers, *known-1)
+	}
+	m.appendIndices(m.numbers, k.items.Len())
 }
 
 func (k *chunk) internItem(item string) tracefmt.NameID {
@@ -151,26 +172,38 @@ func (k *chunk) internItem(item string) tracefmt.NameID {
 	return id
 }
 
-// appendIndices uses whole bytes, which zstd then packs better than it could odd bits.
+// indexWidth returns a width that no index straddles bytes in, which zstd then packs better than odd bits.
+func indexWidth(dictLen int) int {
+	width := max(1, bits.Len(uint(dictLen-1)))
+	if width < 8 {
+		return 1 << bits.Len(uint(width-1))
+	}
+	return (width + 7) &^ 7
+}
+
 func (m *pageMaker) appendIndices(indices []uint32, dictLen int) {
-	width := (bits.Len(uint(dictLen)) + 7) &^ 7
+	width := indexWidth(dictLen)
 	m.values = appendRun(append(m.values, byte(width)), indices, width)
 }
 
 // observe extends the statistics by values of the given size in plain encoding.
 func (k *chunk) observe(values []byte, size int) {
-	low, high := int64(math.MaxInt64), int64(math.MinInt64)
-	if k.values > 0 {
-		low, high = k.min, k.max
-	}
-	for k.values += int64(len(values) / size); len(values) > 0; values = values[size:] {
+	low, high, count := int64(math.MaxInt64), int64(math.MinInt64), len(values)/size
+	for ; len(values) > 0; values = values[size:] {
 		n := int64(int32(binary.LittleEndian.Uint32(values)))
 		if size == 8 {
 			n = int64(binary.LittleEndian.Uint64(values))
 		}
 		low, high = min(low, n), max(high, n)
 	}
-	k.min, k.max = low, high
+	k.extend(low, high, count)
+}
+
+func (k *chunk) extend(low, high int64, count int) {
+	if k.values > 0 {
+		low, high = min(low, k.min), max(high, k.max)
+	}
+	k.min, k.max, k.values = low, high, k.values+int64(count)
 }
 
 func (k *chunk) writeTo(out *output, meta *metadata.ColumnChunkMetaDataBuilder, c *column) error {
@@ -185,6 +218,8 @@ func (k *chunk) writeTo(out *output, meta *metadata.ColumnChunkMetaDataBuilder, 
 	case err != nil:
 	case c.kind == kindName:
 		_, err = w.WriteDictionaryPage(dictionaryPage(&c.dict, 1, c.dictBytes, text.AppendValid))
+	case c.kind == kindByte:
+		_, err = w.WriteDictionaryPage(countingPage(k.max + 1))
 	case c.nested():
 		// Items are valid UTF-8 already.
 		_, err = w.WriteDictionaryPage(dictionaryPage(&k.items, 0, k.itemBytes, func(dst []byte, s string) []byte { return append(dst, s...) }))
@@ -195,7 +230,7 @@ func (k *chunk) writeTo(out *output, meta *metadata.ColumnChunkMetaDataBuilder, 
 	if err != nil {
 		return err
 	}
-	return w.Close(c.kind == kindName || c.nested(), k.plain)
+	return w.Close(c.indexed(), k.plain)
 }
 
 // dictionaryPage holds dict's names from id first on, which take about size bytes.
@@ -206,4 +241,13 @@ func dictionaryPage(dict *tracefmt.Dict, first, size int, spell func([]byte, str
 		body = appendByteArray(body, view.String(name))
 	}
 	return file.NewDictionaryPage(memory.NewBufferBytes(body), int32(dict.Len()-first), parquet.Encodings.Plain)
+}
+
+// countingPage holds the numbers from 0 up to n.
+func countingPage(n int64) *file.DictionaryPage {
+	var body []byte
+	for i := range n {
+		body = binary.LittleEndian.AppendUint32(body, uint32(i))
+	}
+	return file.NewDictionaryPage(memory.NewBufferBytes(body), int32(n), parquet.Encodings.Plain)
 }

@@ -2,7 +2,8 @@ package export
 
 import (
 	"encoding/binary"
-	"slices"
+
+	"github.com/msgtrace/msgtrace/internal/view"
 )
 
 // This file has the two encodings that our pages use, as Parquet's specification
@@ -13,7 +14,7 @@ func appendByteArray(dst []byte, s string) []byte {
 }
 
 func numberSize(c *column) int {
-	if c.kind == kindInt32 {
+	if c.kind == kindByte || c.kind == kindInt32 {
 		return 4
 	}
 	return 8
@@ -44,7 +45,7 @@ func appendRun[T uint8 | uint32](dst []byte, values []T, width int) []byte {
 	if len(values) == 0 {
 		return dst
 	}
-	if slices.Equal(values[1:], values[:len(values)-1]) {
+	if view.Uniform(values) {
 		return appendBits(binary.AppendUvarint(dst, uint64(len(values))<<1), values[:1], width)
 	}
 	eights := (len(values) + 7) / 8
@@ -57,6 +58,9 @@ func appendRun[T uint8 | uint32](dst []byte, values []T, width int) []byte {
 // appendBits packs values of up to 32 bits, lowest bit first, into whole bytes.
 func appendBits[T uint8 | uint32](dst []byte, values []T, width int) []byte {
 	end := len(dst) + (len(values)*width+7)/8
+	if raw := view.Raw(values); len(raw) == len(values) && width < 8 {
+		dst, values = appendEights(dst, raw, width), values[len(values)&^7:]
+	}
 	word, filled := uint64(0), 0
 	for _, v := range values {
 		word |= uint64(v) << (filled & 31)
@@ -67,3 +71,20 @@ func appendBits[T uint8 | uint32](dst []byte, values []T, width int) []byte {
 	}
 	return binary.LittleEndian.AppendUint32(dst, uint32(word))[:end]
 }
+
+// appendEights packs as many bytes as it can eight at a time, by joining
+// neighbours into ever longer fields.
+func appendEights(dst []byte, values string, width int) []byte {
+	end, w := len(dst), uint(width)&7
+	extend(&dst, len(values)/8*width+8)
+	for i := 0; i+8 <= len(values); i, end = i+8, end+width {
+		n := view.Word(values, i)
+		n = n&0x00FF00FF00FF00FF | n&0xFF00FF00FF00FF00>>(8-w)
+		n = n&0x0000FFFF0000FFFF | n&0xFFFF0000FFFF0000>>(16-2*w)
+		binary.LittleEndian.PutUint64(dst[end:], n&0xFFFFFFFF|n>>32<<(4*w))
+	}
+	return dst[:end]
+}
+
+// asBytes returns flags as zeros and ones, to be read.
+func asBytes(flags []bool) []uint8 { return view.Bytes(view.Raw(flags)) }

@@ -24,32 +24,29 @@ type pairName struct {
 }
 
 func (p *properties) fill(c *column, b *tracefmt.Batch) {
-	// Most rows have the attributes of the last one that had any, whose items are then copied.
-	var last tracefmt.Attrs
-	var from, to int
-	for i := range b.Head {
-		h := &b.Head[i]
-		if h.Has(tracefmt.Refused) {
+	// Most rows have the attributes of the last one that had any, and so its items.
+	var last tracefmt.Span
+	var items []int32
+	lists, valid := extend(&c.lists, b.Len()), extend(&c.valid, b.Len())
+	for i, attrs := range b.Attrs {
+		if b.Head[i].Has(tracefmt.Refused) {
 			c.addItem("refused")
 			c.addItem("true")
 		}
-		if h.Has(tracefmt.Cut) {
+		if b.Head[i].Has(tracefmt.Cut) {
 			c.addItem("cut")
 			c.addItem("true")
 		}
-		switch attrs := b.AttrsAt(i); {
-		case len(attrs) == 0:
-		case bytes.Equal(attrs, last):
-			for item := from; item < to; item++ {
-				c.data = append(c.data, c.item(item)...)
-				c.endItem()
-			}
+		switch {
+		case attrs.Len == 0:
+		case attrs == last || bytes.Equal(b.Bytes(attrs), b.Bytes(last)):
+			c.refs = append(c.refs, items...)
 		default:
-			last, from = attrs, len(c.items)-1
-			p.addAll(c, attrs)
-			to = len(c.items) - 1
+			from := len(c.refs)
+			p.addAll(c, b.Bytes(attrs))
+			last, items = attrs, c.refs[from:]
 		}
-		c.endList(true)
+		lists[i], valid[i] = int32(len(c.refs)), true
 	}
 }
 

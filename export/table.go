@@ -94,6 +94,8 @@ func (c *column) addValue(v *table.Value) (size int) {
 			size += len(item) + 1
 		}
 		c.endList(!v.Null)
+	case kindBool:
+		c.addInt(int64(oneIf(v.Int != 0)), !v.Null)
 	case kindFloat:
 		c.addInt(int64(math.Float64bits(v.Float)), !v.Null && finite(v.Float))
 	default:

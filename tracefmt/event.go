@@ -36,7 +36,7 @@ type Head struct {
 func (h *Head) Has(f Flags) bool { return h.Flags&f == f }
 
 // HasQoS reports whether QoS is known. Only a PUBLISH is known to have a QoS of 0.
-func (h *Head) HasQoS() bool { return h.Type == Publish || h.QoS != 0 }
+func (h *Head) HasQoS() bool { return oneIf(h.Type == Publish)|int(h.QoS) != 0 }
 
 // Failed reports whether the event has a reason code that means failure.
 // An MQTT 3 CONNACK fails with any code but zero.

@@ -23,10 +23,19 @@ func Word(s string, at int) uint64 {
 // that are copied on change, that tells in constant time that nothing has changed.
 func Same[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
 
-// Zero reports whether all of s is zero bytes, many times faster than a loop. T must have no padding.
+// Uniform reports whether all of s are equal, many times faster than a loop. T must have no padding or pointers.
+func Uniform[T comparable](s []T) bool {
+	return len(s) == 0 || Raw(s[1:]) == Raw(s[:len(s)-1])
+}
+
+// Zero is Uniform, for the zero value.
 func Zero[T comparable](s []T) bool {
 	var zero T
-	size := int(unsafe.Sizeof(zero))
-	raw := unsafe.String((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*size)
-	return len(s) == 0 || s[0] == zero && raw[size:] == raw[:len(raw)-size]
+	return len(s) == 0 || s[0] == zero && Uniform(s)
+}
+
+// Raw returns the memory of s, which is valid only while s is unchanged.
+func Raw[T any](s []T) string {
+	var one T
+	return unsafe.String((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(one)))
 }
