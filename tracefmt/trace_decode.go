@@ -1,11 +1,13 @@
 package tracefmt
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math/bits"
 	"slices"
 	"sync"
 
+	"github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/tracefmt/internal/column"
 )
 
@@ -121,9 +123,21 @@ func (d *blockDecoder) readShapes() bool {
 		}
 		s.source += SourceID(d.base)
 		d.shape[code], d.mode[code], d.used = s, s.mode, d.used|s.mode
+		d.uses[code] = uint32(s.mode.bit(timeBit) | s.mode.bit(idDeltaBit)<<16)
 	}
-	codes, limit := getInts(d, codeColumn, d.code[:]), uint16(d.shapes)
-	return len(codes) == d.header.Events && !slices.ContainsFunc(codes, func(code uint16) bool { return code >= limit })
+	codes := getInts(d, codeColumn, d.code[:])
+	return len(codes) == d.header.Events && allBelow(codes, d.shapes)
+}
+
+// allBelow compares four codes at a time with a limit of at most 1<<15.
+func allBelow(codes []uint16, limit int) bool {
+	const each = 0x0001_0001_0001_0001
+	raw, lift, high := view.Bytes(view.Raw(codes)), (1<<15-uint64(limit))*each, uint64(0)
+	for ; len(raw) >= 8; raw = raw[8:] {
+		four := binary.NativeEndian.Uint64(raw)
+		high |= four | (four + lift)
+	}
+	return high&(1<<15*each) == 0 && !slices.ContainsFunc(codes[len(codes)&^3:], func(code uint16) bool { return int(code) >= limit })
 }
 
 // valid reports whether each name comes from one place at most, and the client from exactly one.
@@ -156,30 +170,27 @@ func (d *blockDecoder) decodeRows() bool {
 	times, deltas := d.readTimes(), getInts(d, posColumn, d.posDelta[:])
 	attrs, ok := d.readSized(attrsSizeColumn, attrsColumn)
 	clear(d.lastPos[d.base:][:d.header.sources()])
-	usedTimes, usedDeltas, usedAttrs := d.fillRows(d.batch, d.header.Events)
-	return ok && usedTimes == times && usedDeltas == len(deltas) && usedAttrs == attrs
+	idDeltas := getInts(d, idDeltaColumn, d.idDelta[:])
+	for i, delta := range idDeltas {
+		idDeltas[i] = delta>>1 ^ -(delta & 1)
+	}
+	usedTimes, usedIDDeltas := d.fillRows(d.batch, d.header.Events)
+	return ok && usedTimes == times && usedIDDeltas == len(idDeltas) && d.deltas == len(deltas) && d.attrs == attrs
 }
 
 // decodeClients also sizes the batch.
 func (d *blockDecoder) decodeClients(literals []NameID) bool {
-	ids := getInts(d, idColumn, d.link[:])
-	if len(ids) != len(literals) {
+	if len(getInts(d, idColumn, d.packetID[literalsAt:])) != len(literals) {
 		return false
 	}
 	for i, client := range literals {
-		word := uint64(client) | uint64(ids[i])<<idShift
-		if d.names.wanted == nil || d.names.wants(client) {
-			word |= 1 << wantedShift
-		}
-		d.client[literalsAt+i] = word
+		d.client[literalsAt+i] = uint32(client)<<1 | uint32(oneIf(d.names.wanted == nil || d.names.wants(client)))
 	}
-	links, deltas := getInts(d, linkColumn, d.link[:]), getInts(d, idDeltaColumn, d.idDelta[:])
-	for i, delta := range deltas {
-		deltas[i] = uint16(column.Unzigzag(uint64(delta)))
-	}
-	usedLiterals, usedDeltas, wanted := d.resolveClients(d.header.Events)
+	links := getInts(d, linkColumn, d.link[:])
+	d.focus(d.shapes, literalBit)
+	used, wanted := d.resolveClients(d.header.Events)
 	d.batch.Extend(wanted)
-	return usedLiterals == len(literals) && usedDeltas == len(deltas) && len(links) == d.header.Events-len(literals)
+	return used == len(literals) && len(links) == d.header.Events-len(literals)
 }
 
 func (d *blockDecoder) decodeRole(role int) bool {
@@ -189,7 +200,8 @@ func (d *blockDecoder) decodeRole(role int) bool {
 	}
 	literals, ok := d.readLiterals(role)
 	links := getInts(d, linkColumn+2*role, d.link[:])
-	used, linked := d.placeLiterals(d.header.Events, shift)
+	d.focus(d.shapes, shift)
+	used, linked := d.placeLiterals(d.header.Events)
 	ok = ok && used == len(literals) && d.resolveNames(linked, shift) == len(links)
 	gatherWanted(d.rowTables, names, &d.name)
 	return ok

@@ -14,14 +14,19 @@ import "github.com/msgtrace/msgtrace/tracefmt/internal/column"
 // A loop returns how many values it used, or -1 for a link to no row. Its caller
 // compares that with the number stored, and so no stale entry is ever delivered.
 type rowTables struct {
-	shape [1 << 16]rowShape // by code
-	mode  [1 << 16]rowMode  // the same, but denser
-	code  [1 << 16]uint16   // by row
+	code [1 << 16]uint16 // by row
+	// By code: the shape, and what a loop needs of it in the form that suits it.
+	shape   [1 << 16]rowShape
+	mode    [1 << 16]rowMode
+	literal [1 << 16]int8   // -1 if the name is a literal, for the role at hand
+	copies  [1 << 16]uint8  // 1 if it is another row's
+	uses    [1 << 16]uint32 // 1 if it has a time, and 1<<16 if a packet id's delta
 
-	// client and name hold the rows, and from literalsAt on the literals.
-	client [1 << 16]uint64 // a NameID, whether it is wanted, and a packet id
-	name   [1 << 16]NameID
-	from   [1 << 16]uint16 // by row: the entry of client that it copies
+	// client, packetID and name hold the rows, and from literalsAt on the literals.
+	client   [1 << 16]uint32 // twice a NameID, plus 1 if it is wanted
+	packetID [1 << 16]uint16
+	name     [1 << 16]NameID
+	from     [1 << 16]uint16 // by row: the entry of client that it copies
 
 	link, idDelta, linked, wanted [1 << 16]uint16
 	time, posDelta                [1 << 16]uint64 // time holds the block's first time and each that follows
@@ -30,68 +35,73 @@ type rowTables struct {
 	lastPos                       [1 << 16]Pos  // by source
 	lastAttrs                     [256]Span     // by type
 	attrsEnd                      uint32
+	deltas, attrs                 int // used so far
 }
 
-const (
-	literalsAt  = blockRows
-	wantedShift = 32
-	idShift     = 48 // at the top, where adding a delta wraps by itself
-)
+const literalsAt = blockRows
 
 func (t *rowTables) modeAt(row int) rowMode { return t.mode[t.code[uint16(row)]] }
 
-// resolveClients fills client and from, and counts the wanted rows.
-func (t *rowTables) resolveClients(rows int) (literals, deltas, wanted int) {
-	for i := range rows {
-		mode := t.modeAt(i)
-		isLiteral, hasDelta := mode.mask(literalBit), mode.bit(idDeltaBit)
-		from := (i-1-int(t.link[uint16(i-literals)]))&^isLiteral | (literalsAt+literals)&isLiteral
-		if from < 0 {
-			return -1, -1, 0
-		}
-		word := t.client[uint16(from)] + uint64(int(t.idDelta[uint16(deltas)])*hasDelta)<<idShift
-		t.client[uint16(i)], t.from[uint16(i)] = word, uint16(from)
-		literals, deltas, wanted = literals-isLiteral, deltas+hasDelta, wanted+int(word>>wantedShift&1)
+// focus fills literal and copies for the role whose bits start at shift.
+func (t *rowTables) focus(shapes int, shift uint) {
+	for code, mode := range t.mode[:shapes] {
+		t.literal[code], t.copies[code] = int8(mode.mask(shift)), uint8(mode.bit(shift+1)|mode.bit(shift+2))
 	}
-	return literals, deltas, wanted
+}
+
+// resolveClients fills client and from, and counts the wanted rows.
+func (t *rowTables) resolveClients(rows int) (literals, wanted int) {
+	negative := 0
+	for i := range rows & (1<<16 - 1) {
+		isLiteral, from := int(t.literal[t.code[i]]), i-1-int(t.link[uint16(i-literals)])
+		from ^= (from ^ (literalsAt + literals)) & isLiteral
+		client := t.client[uint16(from)]
+		t.client[i], t.from[i] = client, uint16(from)
+		literals, wanted, negative = literals-isLiteral, wanted+int(client&1), negative|from
+	}
+	return literals | negative>>63, wanted
 }
 
 // fillRows follows times, positions and attributes through all rows. It stores
 // the wanted ones in b, but for their other names and payloads, and lists them.
 // Its branches are nearly always taken or nearly never, so they are predictable.
-func (t *rowTables) fillRows(b *Batch, rows int) (times, deltas, attrs int) {
-	t.lastAttrs, t.attrsEnd = [256]Span{}, 0
+func (t *rowTables) fillRows(b *Batch, rows int) (times, idDeltas int) {
+	t.lastAttrs, t.attrsEnd, t.deltas, t.attrs = [256]Span{}, 0, 0, 0
+	var used uint32
 	n := 0
-	for i := range rows {
-		s := &t.shape[t.code[uint16(i)]]
-		times += s.mode.bit(timeBit)
-		t.lastPos[s.source] += Pos(s.mode.bit(posStepBit))
-		if s.mode&(1<<posDeltaBit) != 0 {
-			t.lastPos[s.source] += Pos(column.Unzigzag(t.posDelta[uint16(deltas)]))
-			deltas++
+	for i := range rows & (1<<16 - 1) {
+		code := t.code[i]
+		mode, source := t.mode[code], t.shape[code].source
+		used += t.uses[code]
+		t.lastPos[source] += Pos(mode.bit(posStepBit))
+		if mode&(1<<posDeltaBit) != 0 {
+			t.lastPos[source] += Pos(column.Unzigzag(t.posDelta[uint16(t.deltas)]))
+			t.deltas++
 		}
-		if s.mode&(1<<attrsBit) != 0 {
-			t.lastAttrs[s.head.Type] = Span{t.attrsEnd, t.size[uint16(attrs)]}
-			attrs, t.attrsEnd = attrs+1, t.attrsEnd+t.size[uint16(attrs)]
+		if mode&(1<<attrsBit) != 0 {
+			t.lastAttrs[t.shape[code].head.Type] = Span{t.attrsEnd, t.size[uint16(t.attrs)]}
+			t.attrs, t.attrsEnd = t.attrs+1, t.attrsEnd+t.size[uint16(t.attrs)]
 		}
-		if word := t.client[uint16(i)]; word&(1<<wantedShift) != 0 {
-			b.Time[n], b.Pos[n], b.Attrs[n] = Time(t.time[uint16(times)]), t.lastPos[s.source], t.lastAttrs[s.head.Type]
-			b.Head[n], b.Source[n], b.Client[n] = s.head, s.source, NameID(word)
-			b.Head[n].PacketID = uint16(word>>idShift) &^ uint16(s.mode.mask(idZeroBit))
-			t.wanted[uint16(n)] = uint16(i)
+		if t.client[i]&1 != 0 {
+			// A row links only to its own client's, and so to a wanted one.
+			id := t.packetID[t.from[i]] + t.idDelta[uint16(used>>16-1)]&uint16(mode.mask(idDeltaBit))
+			t.packetID[i], t.wanted[uint16(n)] = id, uint16(i)
+			b.Head[n] = t.shape[code].head
+			b.Head[n].PacketID = id &^ uint16(mode.mask(idZeroBit))
+			b.Time[n], b.Pos[n], b.Attrs[n] = Time(t.time[uint16(used)]), t.lastPos[source], t.lastAttrs[t.shape[code].head.Type]
+			b.Source[n], b.Client[n] = source, NameID(t.client[i]>>1)
 			n++
 		}
 	}
-	return times, deltas, attrs
+	return int(uint16(used)), int(used >> 16)
 }
 
 // placeLiterals gives each row its literal or no name, and lists in linked those that copy a name.
-func (t *rowTables) placeLiterals(rows int, shift uint) (literals, linked int) {
-	for i := range rows {
-		mode := t.modeAt(i) >> (shift & 31)
-		isLiteral := mode.bit(0)
-		t.name[uint16(i)], t.linked[uint16(linked)] = t.name[uint16(literalsAt+literals)]*NameID(isLiteral), uint16(i)
-		literals, linked = literals+isLiteral, linked+(mode|mode>>1).bit(linkBit-literalBit)
+func (t *rowTables) placeLiterals(rows int) (literals, linked int) {
+	for i := range rows & (1<<16 - 1) {
+		isLiteral, copies := int(t.literal[t.code[i]]), int(t.copies[t.code[i]])
+		t.name[i], t.linked[uint16(linked)] = t.name[uint16(literalsAt+literals)]&NameID(isLiteral), uint16(i)
+		literals, linked = literals-isLiteral, linked+copies
 	}
 	return literals, linked
 }

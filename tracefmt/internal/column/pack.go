@@ -67,8 +67,8 @@ func appendRun(b *Buffer, data []byte, compress func([]byte) []byte) {
 		return
 	}
 	if len(data) >= minCompressed {
-		// A gain of under a sixteenth is not worth the time to decode it.
-		if packed := compress(data); len(packed) < len(data)-len(data)/16 {
+		// A gain of under a fifth is not worth the time to decode it.
+		if packed := compress(data); len(packed) < len(data)-len(data)/5 {
 			*b = append(*b, compressed)
 			b.Bytes(packed)
 			return

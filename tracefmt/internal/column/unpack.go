@@ -1,9 +1,12 @@
 package column
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/msgtrace/msgtrace/internal/view"
 )
 
 // maxRatio is the most that zstd can expand: a 4-byte block to 128 KiB.
@@ -12,7 +15,8 @@ const maxRatio = 32 << 10
 // Unpacker decompresses columns. The zero Unpacker is ready to use, by one goroutine.
 type Unpacker struct {
 	zstd   *zstd.Decoder
-	planes []byte
+	planes [2][]byte
+	zeros  []byte
 }
 
 // Resize returns s with length n. The elements that it gains hold stale values.
@@ -20,7 +24,8 @@ func Resize[T any](s []T, n int) []T { return slices.Grow(s, max(0, n-len(s)))[:
 
 // Bytes appends to dst a byte column of at most limit bytes.
 func (u *Unpacker) Bytes(dst []byte, r *Reader, limit int) []byte {
-	return u.appendRun(dst, r, r.Count(limit))
+	size := r.Count(limit)
+	return u.appendRun(dst, r, r.Count(compressed), size)
 }
 
 // Unpack reads an integer column of at most limit values into the memory of dst.
@@ -32,36 +37,74 @@ func Unpack[T Integer](u *Unpacker, dst []T, r *Reader, limit int) []T {
 	}
 	// Two planes at a time, which halves the passes over dst.
 	for rank := 0; rank < planes; rank += 2 {
-		u.planes = u.appendRun(u.planes[:0], r, len(dst))
+		low, high := u.plane(0, r, len(dst)), u.zeros
 		if rank+1 < planes {
-			u.planes = u.appendRun(u.planes, r, len(dst))
-		} else {
-			u.planes = appendRepeated(u.planes, []byte{0}, len(dst))
+			high = u.plane(1, r, len(dst))
+		} else if len(high) < len(dst) {
+			high = make([]byte, len(dst))
+			u.zeros = high
 		}
 		if !r.OK() {
 			return dst[:0]
 		}
-		mergePlanes(dst, u.planes[:len(dst)], u.planes[len(dst):], rank)
+		mergePlanes(dst, low, high, rank)
 	}
 	return dst
 }
 
+// plane returns the next run, in place if it is stored as it is, and else in the given room.
+func (u *Unpacker) plane(room int, r *Reader, size int) []byte {
+	form := r.Count(compressed)
+	if form == raw {
+		return r.take(size)
+	}
+	u.planes[room] = u.appendRun(u.planes[room][:0], r, form, size)
+	return u.planes[room]
+}
+
 func mergePlanes[T Integer](dst []T, low, high []byte, rank int) {
 	low, high = low[:len(dst)], high[:len(dst)]
-	if rank == 0 {
+	if rank > 0 {
+		weight := T(1) << (8 * rank)
 		for i := range dst {
-			dst[i] = T(low[i]) | T(high[i])<<8
+			dst[i] |= (T(low[i]) | T(high[i])<<8) * weight
 		}
 		return
 	}
-	weight := T(1) << (8 * rank)
-	for i := range dst {
-		dst[i] |= (T(low[i]) | T(high[i])<<8) * weight
+	done := 0
+	if raw := view.Bytes(view.Raw(dst)); len(raw) == 2*len(dst) && littleEndian {
+		done = interleave(raw, low, high)
+	}
+	for i := done; i < len(dst); i++ {
+		dst[i] = T(low[i]) | T(high[i])<<8
 	}
 }
 
-func (u *Unpacker) appendRun(dst []byte, r *Reader, size int) []byte {
-	switch r.Count(compressed) {
+var littleEndian = binary.NativeEndian.Uint16([]byte{1, 0}) == 1
+
+// interleave takes the bytes of low and high in turn, eight of each at a time, and returns how many.
+func interleave(dst, low, high []byte) (done int) {
+	le := binary.LittleEndian
+	for ; done+8 <= len(low); done += 8 {
+		l, h, out := le.Uint64(low[done:done+8:done+8]), le.Uint64(high[done:done+8:done+8]), dst[2*done:2*done+16:2*done+16]
+		// The even pairs, and the odd ones, are put in order by two more such swaps.
+		a, b := swap(l, h, 8, 0x00FF00FF00FF00FF)
+		a, b = swap(a, b, 16, 0x0000FFFF0000FFFF)
+		a, b = swap(a, b, 32, 0x00000000FFFFFFFF)
+		le.PutUint64(out, a)
+		le.PutUint64(out[8:], b)
+	}
+	return done
+}
+
+// swap exchanges the upper half of each field of a with the lower half of b's.
+func swap(a, b uint64, half uint, lower uint64) (_, _ uint64) {
+	differ := (a>>half ^ b) & lower
+	return a ^ differ<<half, b ^ differ
+}
+
+func (u *Unpacker) appendRun(dst []byte, r *Reader, form, size int) []byte {
+	switch form {
 	case constant:
 		return appendRepeated(dst, r.take(1), size)
 	case compressed:
