@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"strings"
 
+	"github.com/msgtrace/msgtrace/internal/big"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -62,7 +63,8 @@ func keyOf(s SessionID, dir tracefmt.Direction, packetID uint16) key {
 type slot uint32
 
 const (
-	pageSlots = 256
+	pageSlots   = 256
+	maxNewPages = 512
 	// A roomy index has short runs, and one of this size still fits the cache.
 	firstIndex = 1 << 14
 )
@@ -108,7 +110,7 @@ func (s *store) add() (slot, *open) {
 	}
 	o := s.at(i)
 	if !o.is(inBorrows) {
-		s.borrows = append(s.borrows, i)
+		s.borrows = big.Append(s.borrows, i)
 	}
 	s.free, o.state = o.next, inBorrows
 	return i, o
@@ -116,7 +118,10 @@ func (s *store) add() (slot, *open) {
 
 func (s *store) extend() slot {
 	if s.used++; int(s.used/pageSlots) == len(s.pages) {
-		s.pages = append(s.pages, new([pageSlots]open))
+		more := big.Make[[pageSlots]open](min(len(s.pages), maxNewPages))
+		for i := range more {
+			s.pages = append(s.pages, &more[i])
+		}
 	}
 	return s.used
 }
@@ -194,7 +199,7 @@ func (s *store) put(i slot, o *open) {
 	s.enter(entry{o.hash, i})
 	o.state |= indexed
 	if s.count++; 2*s.count > len(s.index) {
-		s.resize(2 * len(s.index))
+		s.resize(4 * len(s.index))
 	}
 }
 
@@ -210,7 +215,7 @@ func (s *store) enter(e entry) {
 // resize keeps the entries' order, and so writes the new index from front to back.
 func (s *store) resize(size int) {
 	old := s.index
-	s.index = make([]entry, size)
+	s.index = big.Make[entry](size)
 	for _, e := range old {
 		if e.slot != 0 {
 			s.enter(e)

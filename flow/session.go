@@ -2,8 +2,8 @@ package flow
 
 import (
 	"math"
-	"slices"
 
+	"github.com/msgtrace/msgtrace/internal/big"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -56,7 +56,7 @@ func (t *Tracker) storyOf(s *session) *story { return &t.sessions.stories[s.stor
 // edit returns a session's own story, which is valid until another is edited.
 func (t *Tracker) edit(s *session) *story {
 	if all := &t.sessions.stories; s.story == 0 {
-		s.story, *all = uint32(len(*all)), appendDoubling(*all, (*all)[0])
+		s.story, *all = uint32(len(*all)), big.Append(*all, (*all)[0])
 	}
 	return t.storyOf(s)
 }
@@ -69,14 +69,6 @@ func (t *Tracker) offlineAt(s *session, now tracefmt.Time) int64 {
 	}
 	away, _ := now.Since(past.since)
 	return past.offline + max(0, int64(away))
-}
-
-// appendDoubling is append, which would copy a million sessions five times over.
-func appendDoubling[T any](s []T, v T) []T {
-	if len(s) == cap(s) {
-		s = slices.Grow(s, len(s))
-	}
-	return append(s, v)
 }
 
 // enlist makes a flow one of its session's live ones. Here and in delist, slot 0

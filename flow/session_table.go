@@ -1,6 +1,9 @@
 package flow
 
-import "github.com/msgtrace/msgtrace/tracefmt"
+import (
+	"github.com/msgtrace/msgtrace/internal/big"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
 
 // sessionTable finds sessions by their client ids.
 type sessionTable struct {
@@ -42,9 +45,7 @@ func (t *sessionTable) identify(b *tracefmt.Batch, lo int, sources []source, eve
 		}
 	}
 	t.interned = t.remap.Append(t.interned[:0], t.strangers, &b.Names, &t.names)
-	for len(t.first) < t.names.Len() {
-		t.first = appendDoubling(t.first, 0)
-	}
+	t.first = big.Grow(t.first, t.names.Len()-len(t.first))[:t.names.Len()]
 	names := t.interned
 	for i := range events {
 		if e, client := &events[i], clients[i]; e.Session == 0 && client != 0 {
@@ -81,7 +82,7 @@ func (t *sessionTable) lookup(name tracefmt.NameID, cluster uint16) SessionID {
 			return id
 		}
 	}
-	t.all, t.labels = appendDoubling(t.all, session{cluster: cluster}), appendDoubling(t.labels, label{name, t.first[name]})
+	t.all, t.labels = big.Append(t.all, session{cluster: cluster}), big.Append(t.labels, label{name, t.first[name]})
 	t.first[name] = SessionID(len(t.all) - 1)
 	return t.first[name]
 }

@@ -251,19 +251,15 @@ func (t *Tracker) Finish(info tracefmt.Info) {
 			t.accept(SessionID(id), s, unknown)
 		}
 	}
-	type aged struct {
-		id   ID
-		slot slot
-	}
-	var left []aged
+	left := make([]slot, 0, t.used)
 	for i := slot(1); i <= t.used; i++ {
 		if o := t.at(i); o.id != 0 && !o.is(reported) {
-			left = append(left, aged{o.id, i})
+			left = append(left, i)
 		}
 	}
-	slices.SortFunc(left, func(a, b aged) int { return cmp.Compare(a.id, b.id) })
-	for _, a := range left {
-		o := t.at(a.slot)
+	slices.SortFunc(left, func(a, b slot) int { return cmp.Compare(t.at(a).id, t.at(b).id) })
+	for _, i := range left {
+		o := t.at(i)
 		outcome, waited := t.verdict(o)
 		t.emit(o, outcome, waited)
 	}

@@ -3,6 +3,7 @@ package flow
 import (
 	"time"
 
+	"github.com/msgtrace/msgtrace/internal/big"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -37,7 +38,7 @@ func (t *Tracker) giveUp(i slot, o *open) {
 	src := &t.sources[o.source]
 	typ, dir := awaited(o.dir, o.qos, o.step)
 	if !o.is(refused|partial|blind) && !src.hidden.Has(typ, dir) && !src.shows(typ, dir) {
-		src.waiting = append(src.waiting, i)
+		src.waiting = big.Append(src.waiting, i)
 		return
 	}
 	outcome, _ := t.verdict(o)

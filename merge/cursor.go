@@ -13,13 +13,13 @@ import (
 // cursor is the unread part of one stream's current batch.
 type cursor struct {
 	stream tracefmt.Stream
-	order  int // breaks ties
+	order  int // its place among the streams
 
 	lent *tracefmt.Batch
 	// rows is lent with its sources and names translated to the merged stream's.
-	rows tracefmt.Batch
-	at   int
-	next tracefmt.Time // rows.Time[at]
+	rows  tracefmt.Batch
+	at    int
+	blank struct{ peers, groups, attrs, payloads bool } // columns of rows
 	// places is where the rows before at go in the merged batch, if they are still to be copied.
 	places  []uint16
 	names   [4][]tracefmt.NameID
@@ -28,10 +28,6 @@ type cursor struct {
 
 	known []tracefmt.Source   // the stream's sources as last seen
 	ids   []tracefmt.SourceID // their ids in the merged stream
-}
-
-func (c *cursor) before(other *cursor) bool {
-	return c.next < other.next || c.next == other.next && c.order < other.order
 }
 
 // advance fetches the next batch, and reports false at the stream's end.
@@ -43,7 +39,9 @@ func (c *cursor) advance() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	c.lent, c.rows, c.at, c.next = b, *b, 0, b.Time[0]
+	c.lent, c.rows, c.at = b, *b, 0
+	c.blank.peers, c.blank.groups = view.Zero(b.Peer), view.Zero(b.Group)
+	c.blank.attrs, c.blank.payloads = view.Zero(b.Attrs), view.Zero(b.Payload)
 	return true, nil
 }
 
@@ -65,62 +63,58 @@ func (c *cursor) intern(dict *tracefmt.Dict) {
 	c.rows.Client, c.rows.Topic, c.rows.Peer, c.rows.Group = c.names[0], c.names[1], c.names[2], c.names[3]
 }
 
-// takeRun gives rows their places, from n up to limit, for as long as they come
-// before rival's. It returns the next place.
-func (c *cursor) takeRun(n, limit int, rival *cursor) int {
-	times, places := c.rows.Time, c.places
-	last := rival.next // the latest time that still comes first
-	if c.order > rival.order {
-		last--
-	}
-	i, end := c.at, min(len(times), c.at+limit-n)
-	for {
+// takeRun gives places, from n on, to the next row and those after it that are no later.
+// It returns the next place.
+func (c *cursor) takeRun(n int) int {
+	times, places, i := c.rows.Time, c.places, c.at
+	for first, end := times[i], min(len(times), i+batchRows-n); i < end && times[i] <= first; i, n = i+1, n+1 {
 		places = append(places, uint16(n))
-		if i, n = i+1, n+1; i >= end || times[i] > last {
-			break
-		}
 	}
-	if c.at, c.places = i, places; i < len(times) {
-		c.next = times[i]
-	}
+	c.at, c.places = i, places
 	return n
 }
 
 // deliver copies the rows that have places to out, whose rows are blank. It goes
 // column by column, which is several times faster than row by row.
 func (c *cursor) deliver(out *tracefmt.Batch) {
-	rows := c.rows.Slice(c.at-len(c.places), c.at)
-	scatter(out.Time, rows.Time, c.places)
-	scatter(out.Head, rows.Head, c.places)
-	scatter(out.Source, rows.Source, c.places)
-	scatter(out.Pos, rows.Pos, c.places)
-	scatter(out.Client, rows.Client, c.places)
-	scatter(out.Topic, rows.Topic, c.places)
-	scatter(out.Peer, rows.Peer, c.places)
-	scatter(out.Group, rows.Group, c.places)
-
-	attrs, payloads := extentOf(rows.Attrs, rows.Data), extentOf(rows.Payload, rows.Data)
+	rows, places, lo, hi := &c.rows, c.places, c.at-len(c.places), c.at
+	c.places = places[:0]
+	scatter(out.Time, rows.Time[lo:], places)
+	scatter(out.Head, rows.Head[lo:], places)
+	scatter(out.Source, rows.Source[lo:], places)
+	scatter(out.Pos, rows.Pos[lo:], places)
+	scatter(out.Client, rows.Client[lo:], places)
+	scatter(out.Topic, rows.Topic[lo:], places)
+	if !c.blank.peers {
+		scatter(out.Peer, rows.Peer[lo:], places)
+	}
+	if !c.blank.groups {
+		scatter(out.Group, rows.Group[lo:], places)
+	}
+	var attrs, payloads extent
+	if !c.blank.attrs {
+		attrs = extentOf(rows.Attrs[lo:hi], rows.Data)
+	}
+	if !c.blank.payloads {
+		payloads = extentOf(rows.Payload[lo:hi], rows.Data)
+	}
 	if attrs.lo < payloads.hi && payloads.lo < attrs.hi {
 		attrs = extent{min(attrs.lo, payloads.lo), max(attrs.hi, payloads.hi)}
 		payloads = attrs
 	}
 	moved := attrs.copy(out, rows.Data)
 	if attrs.hi > 0 {
-		scatterSpans(out.Attrs, rows.Attrs, c.places, moved)
+		scatterSpans(out.Attrs, rows.Attrs[lo:], places, moved)
 	}
 	if payloads != attrs {
 		moved = payloads.copy(out, rows.Data)
 	}
 	if payloads.hi > 0 {
-		scatterSpans(out.Payload, rows.Payload, c.places, moved)
+		scatterSpans(out.Payload, rows.Payload[lo:], places, moved)
 	}
-	c.places = c.places[:0]
 }
 
-func scatter[T comparable](to, from []T, places []uint16) {
-	if view.Zero(from) {
-		return
-	}
+func scatter[T any](to, from []T, places []uint16) {
 	room := (*[batchRows]T)(to)
 	for i, v := range from[:len(places)] {
 		room[places[i]%batchRows] = v
@@ -138,10 +132,7 @@ func scatterSpans(to, from []tracefmt.Span, places []uint16, moved uint32) {
 type extent struct{ lo, hi uint32 }
 
 func extentOf(spans []tracefmt.Span, data []byte) extent {
-	if view.Zero(spans) {
-		return extent{}
-	}
-	if len(data) <= len(spans) {
+	if len(data) <= 8*len(spans) {
 		return extent{0, uint32(len(data))} // less to copy than to search
 	}
 	lo, hi := uint32(math.MaxUint32), uint32(0)

@@ -17,17 +17,17 @@ const (
 	batchBytes = 16 << 20
 )
 
-// merger is a k-way merge over a heap of cursors:
+// merger is a k-way merge over cursors:
 //
-//  1. The top cursor's rows get their places until another cursor's come first.
-//  2. When the top cursor runs dry the batch ends, before that stream is asked
-//     for more, so live input is never held back.
+//  1. Rows get their places in the merged batch, always those of the first cursor.
+//  2. When a cursor runs dry the batch ends, before that stream is asked for
+//     more, so live input is never held back.
 //  3. When one cursor is left its rows are passed on without copying.
 type merger struct {
 	all     []*cursor
-	heap    []*cursor
-	started bool
-	dry     bool // heap[0] needs a new batch
+	ranking ranking
+	unended int
+	dry     []*cursor // those that need a new batch
 	err     error
 
 	out     tracefmt.Batch
@@ -42,10 +42,10 @@ type merger struct {
 }
 
 func interleave(streams []tracefmt.Stream) tracefmt.Stream {
-	m := &merger{dict: new(tracefmt.Dict)}
+	m := &merger{dict: new(tracefmt.Dict), ranking: newRanking(len(streams)), unended: len(streams)}
 	for i, s := range streams {
 		c := &cursor{stream: s, order: i}
-		m.all = append(m.all, c)
+		m.all, m.dry = append(m.all, c), append(m.dry, c)
 		m.register(c, s.Info().Sources)
 	}
 	return m
@@ -58,14 +58,16 @@ func (m *merger) Next() (*tracefmt.Batch, error) {
 	if m.err != nil {
 		return nil, m.err
 	}
-	b := &m.out
-	if len(m.heap) == 1 {
-		b, m.lent = &m.lent, m.heap[0].lend(1<<20)
+	b, last := &m.out, m.all[m.ranking.first()]
+	if m.unended == 1 {
+		b, m.lent = &m.lent, last.lend(batchRows)
 	} else {
-		m.gather()
+		last = m.gather()
 	}
-	m.dry = m.heap[0].at == m.heap[0].rows.Len()
-	if !m.passesNames(m.heap[0]) {
+	if last.at == last.rows.Len() {
+		m.dry = append(m.dry, last)
+	}
+	if !m.passesNames(last) {
 		b.Names = m.dict.Names()
 	}
 	b.Sources, m.shared = m.sources, true
@@ -76,17 +78,14 @@ func (m *merger) Next() (*tracefmt.Batch, error) {
 // passesNames reports whether c's names are good as they are.
 func (m *merger) passesNames(c *cursor) bool { return len(m.all) == 1 && c.lent.Names.Stable() }
 
-func (m *merger) gather() {
+// gather fills out, and returns the cursor that gave the last row.
+func (m *merger) gather() (c *cursor) {
 	n, size := 0, 0
-	for m.drawn = m.drawn[:0]; n < batchRows && size < batchBytes; m.sink(0) {
-		top, rival := m.heap[0], m.heap[1]
-		if len(m.heap) > 2 && m.heap[2].before(rival) {
-			rival = m.heap[2]
+	for m.drawn = m.drawn[:0]; n < batchRows && size < batchBytes; m.ranking.set(c.order, rankOf(c.order, c.rows.Time[c.at])) {
+		if c = m.all[m.ranking.first()]; len(c.places) == 0 {
+			m.drawn, size = append(m.drawn, c), size+len(c.rows.Data)
 		}
-		if len(top.places) == 0 {
-			m.drawn, size = append(m.drawn, top), size+len(top.rows.Data)
-		}
-		if n = top.takeRun(n, batchRows, rival); top.at == top.rows.Len() {
+		if n = c.takeRun(n); c.at == c.rows.Len() {
 			break
 		}
 	}
@@ -95,40 +94,31 @@ func (m *merger) gather() {
 	out.Resize(0)
 	out.Extend(n)
 	out.Resize(batchRows)
-	for _, c := range m.drawn {
-		c.deliver(out)
+	for _, drawn := range m.drawn {
+		drawn.deliver(out)
 	}
 	out.Resize(n)
+	return c
 }
 
-// refill makes sure that every cursor on the heap has a row, and the first on top.
+// refill makes sure that every cursor has a row, or has ended.
 func (m *merger) refill() error {
-	if !m.started {
-		m.started = true
-		for _, c := range m.all {
-			if ok, err := m.load(c); err != nil {
-				return err
-			} else if ok {
-				m.heap = append(m.heap, c)
-			}
-		}
-		for i := len(m.heap) / 2; i >= 0; i-- {
-			m.sink(i)
-		}
+	if len(m.dry) > 0 && m.debt <= 0 && m.dict.Full() {
+		m.newSegment()
 	}
-	if m.dry {
-		m.dry = false
-		if m.debt <= 0 && m.dict.Full() {
-			m.newSegment()
-		}
-		if ok, err := m.load(m.heap[0]); err != nil {
+	for _, c := range m.dry {
+		ok, err := m.load(c)
+		switch {
+		case err != nil:
 			return err
-		} else if last := len(m.heap) - 1; !ok {
-			m.heap[0], m.heap = m.heap[last], m.heap[:last]
+		case ok:
+			m.ranking.set(c.order, rankOf(c.order, c.rows.Time[0]))
+		default:
+			m.ranking.set(c.order, ended)
+			m.unended--
 		}
-		m.sink(0)
 	}
-	if len(m.heap) == 0 {
+	if m.dry = m.dry[:0]; m.unended == 0 {
 		return io.EOF
 	}
 	return nil
@@ -137,9 +127,11 @@ func (m *merger) refill() error {
 func (m *merger) newSegment() {
 	m.dict.Renew()
 	m.debt = 0
-	for _, c := range m.heap[1:] {
-		c.intern(m.dict)
-		m.debt += c.rows.Len() - c.at
+	for _, c := range m.all {
+		if c.at < c.rows.Len() {
+			c.intern(m.dict)
+			m.debt += c.rows.Len() - c.at
+		}
 	}
 }
 
@@ -159,19 +151,6 @@ func (m *merger) load(c *cursor) (bool, error) {
 		c.intern(m.dict)
 	}
 	return true, nil
-}
-
-func (m *merger) sink(i int) {
-	for h := m.heap; ; {
-		child := 2*i + 1
-		if child+1 < len(h) && h[child+1].before(h[child]) {
-			child++
-		}
-		if child >= len(h) || !h[child].before(h[i]) {
-			return
-		}
-		h[i], h[child], i = h[child], h[i], child
-	}
 }
 
 // register gives c's new sources their ids, and takes over changes to the others.

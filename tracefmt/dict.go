@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"slices"
 
+	"github.com/msgtrace/msgtrace/internal/big"
 	"github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/tracefmt/internal/column"
 )
@@ -131,7 +132,7 @@ func (d *Dict) grow() {
 		d.names.detach()
 	}
 	old := d.slots
-	d.slots = make([]dictSlot, max(64, 2*len(old)))
+	d.slots = big.Make[dictSlot](max(64, 2*len(old)))
 	mask := uint32(len(d.slots) - 1)
 	for _, slot := range old {
 		if slot.id == 0 {

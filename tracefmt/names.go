@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/msgtrace/msgtrace/internal/big"
 	"github.com/msgtrace/msgtrace/internal/view"
 )
 
@@ -80,22 +81,12 @@ func (n *Names) push(name string) NameID {
 	start, id := len(n.data), len(n.ends)
 	end := start + len(name)
 	if end > cap(n.data) || id == cap(n.ends) {
-		n.makeRoom(len(name))
+		n.data, n.ends = big.Grow(n.data, len(name)), big.Grow(n.ends, 1)
 	}
 	n.data, n.ends = n.data[:end], n.ends[:id+1]
 	n.ends[id] = uint32(end)
 	copy(n.data[start:], name)
 	return NameID(id)
-}
-
-// makeRoom doubles, which leaves a quarter of the garbage that append would.
-func (n *Names) makeRoom(size int) {
-	if size > cap(n.data)-len(n.data) {
-		n.data = slices.Grow(n.data, max(size, len(n.data)))
-	}
-	if len(n.ends) == cap(n.ends) {
-		n.ends = slices.Grow(n.ends, max(1, len(n.ends)))
-	}
 }
 
 // detach gives n a scope of its own, since its ids are about to differ from its Dict's.
@@ -111,6 +102,8 @@ func (n *Names) reset() {
 		*n = Names{}
 	}
 	clear(n.prints)
+	clear(n.ends)
+	clear(n.data)
 	n.data, n.ends, n.prints, n.scope = n.data[:0], n.ends[:0], n.prints[:0], 0
 }
 
@@ -134,7 +127,7 @@ func (m *Memo[T]) For(names *Names) []T {
 		m.scope, m.values = names.scope, m.values[:0]
 	}
 	if n := names.Len() - len(m.values); n > 0 {
-		m.values = append(m.values, make([]T, n)...)
+		m.values = append(big.Grow(m.values, n), make([]T, n)...)
 	}
 	return m.values
 }
