@@ -67,13 +67,6 @@ func (n *Names) Add(name string) NameID {
 	if name == "" {
 		return 0
 	}
-	return n.add(name)
-}
-
-func (n *Names) add(name string) NameID {
-	if n.stable || len(n.ends) == 0 {
-		n.detach()
-	}
 	return n.push(name)
 }
 
@@ -81,12 +74,21 @@ func (n *Names) push(name string) NameID {
 	start, id := len(n.data), len(n.ends)
 	end := start + len(name)
 	if end > cap(n.data) || id == cap(n.ends) {
-		n.data, n.ends = big.Grow(n.data, len(name)), big.Grow(n.ends, 1)
+		return n.growFor(name)
 	}
 	n.data, n.ends = n.data[:end], n.ends[:id+1]
 	n.ends[id] = uint32(end)
 	copy(n.data[start:], name)
 	return NameID(id)
+}
+
+// growFor is push for a table that is full, as a new or stable one always is.
+func (n *Names) growFor(name string) NameID {
+	if n.stable || len(n.ends) == 0 {
+		n.detach()
+	}
+	n.data, n.ends = big.Grow(n.data, len(name)), big.Grow(n.ends, 1)
+	return n.push(name)
 }
 
 // detach gives n a scope of its own, since its ids are about to differ from its Dict's.
@@ -105,6 +107,9 @@ func (n *Names) reset() {
 	clear(n.ends)
 	clear(n.data)
 	n.data, n.ends, n.prints, n.scope = n.data[:0], n.ends[:0], n.prints[:0], 0
+	if cap(n.ends) > 0 {
+		n.detach()
+	}
 }
 
 // snapshot returns a view that stays valid, on any goroutine, while n grows.

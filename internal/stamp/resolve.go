@@ -76,7 +76,7 @@ func (p *Parser) inZone(wall time.Time) tracefmt.Time {
 	before, after := offset(wall.Add(-day)), offset(wall.Add(day))
 	first, second := wall.Add(-before), wall.Add(-after)
 	if before != after && offset(second) == after {
-		passed := p.second.Resolution != 0 && tracefmt.TimeOf(first.Add(disorder)) < p.second.Time
+		passed := p.last.whole.Resolution != 0 && tracefmt.TimeOf(first.Add(disorder)) < p.last.whole.Time
 		if passed || offset(first) != before {
 			return tracefmt.TimeOf(second)
 		}

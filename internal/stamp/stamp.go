@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -42,8 +43,7 @@ type Parser struct {
 	// Now is the present, for stamps with no year. If zero, the clock is asked.
 	Now time.Time
 
-	last   layout
-	second Stamp // the last stamp's whole second
+	last Second
 }
 
 // Fixed reports whether zone has never changed its offset.
@@ -57,14 +57,22 @@ func Fixed(zone *time.Location) bool {
 // other error is for a stamp that is ambiguous or names no real time; rest then
 // still follows it.
 func (p *Parser) Cut(s string) (st Stamp, rest string, err error) {
-	nanos, ok := p.last.match(s)
+	t, ok := p.last.Match(s)
+	if len(s) < MatchBytes && len(s) >= p.last.end {
+		var padded [MatchBytes]byte
+		copy(padded[:], s)
+		t, ok = p.last.Match(view.String(padded[:]))
+	}
 	if !ok || !plainEnd(s[p.last.end:]) && !p.last.sameTail(s) {
 		return p.read(s, time.Second)
 	}
-	st = p.second
-	st.Time += tracefmt.Time(nanos * int64(st.Resolution))
+	st = p.last.whole
+	st.Time = t
 	return st, s[p.last.end:], nil
 }
+
+// Second returns the second of the last stamp with a date, until the next is read.
+func (p *Parser) Second() *Second { return &p.last }
 
 // plainEnd is a quick look for the usual texts that cannot continue a stamp.
 func plainEnd(s string) bool {
@@ -95,8 +103,7 @@ func (p *Parser) read(s string, coarsest time.Duration) (Stamp, string, error) {
 	if err != nil {
 		return Stamp{}, after, fmt.Errorf("timestamp %q %w", s[:len(s)-len(after)], err)
 	}
-	p.second = st
-	p.last.learn(s[:len(s)-len(after)], len(head), len(s)-len(rest), yearless)
+	p.last.learn(st, s[:len(s)-len(after)], len(head), len(s)-len(rest), yearless)
 	st.Time += tracefmt.Time(nanos)
 	return st, after, nil
 }

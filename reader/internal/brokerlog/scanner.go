@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/msgtrace/msgtrace/internal/stamp"
 	"github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/reader/internal/source"
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -45,6 +46,12 @@ func (s *Scanner) Scan() bool {
 		s.split(raw, &s.Current)
 	}
 	return ok
+}
+
+// Second returns the current line's second, if the line has no envelope. Once its
+// packet is accepted, those of bare lines in that second need not be.
+func (s *Scanner) Second() (*stamp.Second, bool) {
+	return s.stamps.Second(), s.Current.whole == "" && s.stamps.Second().Holds(s.Current.Stamp)
 }
 
 // Restamp gives the current line the stamp in text, which is a field of its record.

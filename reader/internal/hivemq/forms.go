@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"strings"
 
+	"github.com/msgtrace/msgtrace/internal/text"
 	"github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -14,7 +15,6 @@ import (
 // only be compared. It knows no field by name.
 type forms struct {
 	openings [1 << openingBits]*opening // lists, by a hash of the words after the client
-	event    tracefmt.Event             // lent by recall
 }
 
 // opening is a line from the end of its client to the end of its last hole.
@@ -38,6 +38,7 @@ const (
 	maxOpenings             = 8   // with one hash
 	maxForm                 = 512 // bytes of an opening or ending
 	clientAt                = len(" - [")
+	beforeClient            = ' ' | '-'<<8 | ' '<<16 | '['<<24
 	// These eight bytes after a client tell the directions and types apart.
 	wordsFrom, wordsTo = 12, 20
 )
@@ -49,10 +50,11 @@ type holes struct{ id, topic hole }
 
 const scatter = 0x9E3779B97F4A7C15
 
-// clientEnd returns where a line's client ends if it has no bracket of its own, or -1.
-func clientEnd(line string) int {
-	end := strings.IndexByte(line, ']')
-	if end < clientAt || len(line) < end+wordsTo || line[:clientAt] != " - [" {
+// clientEnd returns where the client of a line whose stamp ends at start would end
+// if it had no bracket of its own, or -1.
+func clientEnd(line string, start int) int {
+	end := start + strings.IndexByte(line[start:], ']')
+	if end < start+clientAt || len(line) < end+wordsTo || uint32(view.Word(line, start)) != beforeClient {
 		return -1
 	}
 	return end
@@ -71,13 +73,13 @@ func (o *opening) ending(line string, at int) *ending {
 	return &o.endings[h*scatter>>(64-endingBits)]
 }
 
-// recall returns the event for a line of a known form, less its time and place, or
-// nil. A hole takes only such values as can be read in no other way: a packet id
-// in range, and a topic with no comma.
-func (f *forms) recall(line string) *tracefmt.Event {
-	end := clientEnd(line)
+// recall fills in the packet of a line of a known form, whose stamp ends at start.
+// A hole takes only such values as can be read in no other way: a packet id in
+// range, and a topic with no comma.
+func (f *forms) recall(line string, start int, e *tracefmt.Event) bool {
+	end := clientEnd(line, start)
 	if end < 0 {
-		return nil
+		return false
 	}
 	for o := *f.list(line, end); o != nil; o = o.next {
 		// Each step waits for the last, and so works on positions: slicing takes longer.
@@ -105,13 +107,12 @@ func (f *forms) recall(line string) *tracefmt.Event {
 			}
 		}
 		if known := o.ending(line, at); id <= math.MaxUint16 && known.head.Type != 0 && string(known.text) == line[at:] {
-			e := &f.event
-			e.Client, e.Topic, e.Head, e.Attrs = line[clientAt:end], line[topic:topicEnd], known.head, known.attrs
+			e.Client, e.Topic, e.Head, e.Attrs = line[start+clientAt:end], line[topic:topicEnd], known.head, known.attrs
 			e.PacketID = uint16(id) & known.idMask
-			return e
+			return true
 		}
 	}
-	return nil
+	return false
 }
 
 func skipTopic(line string, at int) int {
@@ -121,29 +122,16 @@ func skipTopic(line string, at int) int {
 	return max(at, len(line)-len(")"))
 }
 
-// readID reads up to seven digits, with no loop, whose end could not be predicted.
-// Without any, the id is out of range.
+// readID reads a packet id, which is out of range if there are no digits.
 func readID(line string, at int) (id uint64, end int) {
-	if past := at + 8 - len(line); past <= 0 {
-		id = view.Word(line, at)
-	} else {
-		id = view.Word(line, len(line)-8) >> (8 * past)
-	}
-	const ones = 0x0101010101010101
-	id ^= '0' * ones
-	used := bits.TrailingZeros64(((id+(0x80-10)*ones)|id)&(0x80*ones)|1<<63) / 8
-	if used == 0 {
-		return math.MaxUint64, at
-	}
-	id <<= -8 * used & 63
-	id = (id * (10<<8 + 1) >> 8) & 0x00FF00FF00FF00FF
-	id = (id * (100<<16 + 1) >> 16) & 0x0000FFFF0000FFFF
-	return id * (10000<<32 + 1) >> 32, at + used
+	from := min(at, len(line)-8)
+	id, count := text.Digits(view.Word(line, from) >> (8 * uint(at-from)))
+	return id | uint64((count-1)>>63), at + count
 }
 
 // learn remembers that the parser made e of a line.
 func (f *forms) learn(line string, e *tracefmt.Event, at holes) {
-	clientEnd := clientEnd(line)
+	clientEnd := clientEnd(line, 0)
 	// Any other packet's topic is in its attributes too, and these two may hold secrets.
 	if clientEnd != clientAt+len(e.Client) || strings.Contains(e.Topic, ",") ||
 		e.Type != tracefmt.Publish && at.topic != (hole{}) || e.Type == tracefmt.Connect || e.Type == tracefmt.Auth {

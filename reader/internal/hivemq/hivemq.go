@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/msgtrace/msgtrace/internal/stamp"
 	"github.com/msgtrace/msgtrace/reader/internal/brokerlog"
 	"github.com/msgtrace/msgtrace/reader/internal/source"
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -79,18 +80,14 @@ func parse(s *brokerlog.Scanner) {
 	p := parsers.Get().(*parser)
 	p.Scanner = s
 	defer func() {
-		p.Scanner, p.event, p.forms.event = nil, tracefmt.Event{}, tracefmt.Event{}
+		p.Scanner, p.event = nil, tracefmt.Event{}
 		parsers.Put(p)
 	}()
 	for title := s.Line == 0; s.Scan(); {
 		switch text := s.Current.Text; {
 		case s.Current.Own:
 			title = false
-			if e := p.forms.recall(text); e == nil {
-				p.record()
-			} else if s.Place(e); s.Accept(e) {
-				s.Add(e)
-			}
+			p.record()
 		case strings.TrimSpace(text) == "":
 		case !title || strings.Contains(text, " message ("):
 			s.Unread(errNotRecord)
@@ -99,6 +96,45 @@ func parse(s *brokerlog.Scanner) {
 }
 
 func (p *parser) record() {
+	var e tracefmt.Event
+	if !p.forms.recall(p.Current.Text, 0, &e) {
+		p.read()
+	} else if p.Place(&e); p.Accept(&e) {
+		p.Add(&e)
+		p.recallSecond()
+	}
+}
+
+// recallSecond adds the next lines for as long as they are of known forms and in
+// the same second, and so have nothing new to tell the Scanner.
+func (p *parser) recallSecond() {
+	second, ok := p.Second()
+	if !ok {
+		return
+	}
+	var e tracefmt.Event
+	text, first, done := p.Rest(), p.Pos(), 0
+	for e.Pos = first + 1; ; e.Pos++ {
+		rest := text[done:]
+		size := strings.IndexByte(rest, '\n')
+		if e.Time, ok = second.Match(rest); !ok || size < stamp.MatchBytes {
+			break
+		}
+		line := rest[:size]
+		if line[size-1] == '\r' {
+			line = line[:size-1]
+		}
+		if !p.forms.recall(line, second.Len(), &e) {
+			break
+		}
+		p.Add(&e)
+		done += size + 1
+	}
+	p.Pass(int64(e.Pos-first-1), done)
+}
+
+// read parses the current record, and those lines after it that belong to it.
+func (p *parser) read() {
 	e, text := &p.event, p.Current.Text
 	p.Begin(e)
 	detail, ok := cutEnvelope(text, e)

@@ -64,6 +64,12 @@ func (c *Chunk) Peek() (line string, ok bool) {
 	return line, c.rest != ""
 }
 
+// Rest returns all that Next has still to return.
+func (c *Chunk) Rest() string { return c.rest }
+
+// Pass moves on by some whole lines of Rest, which take the given bytes.
+func (c *Chunk) Pass(lines int64, bytes int) { c.Line, c.rest = c.Line+lines, c.rest[bytes:] }
+
 // Pos returns the position of the line that Next returned last.
 func (c *Chunk) Pos() tracefmt.Pos { return tracefmt.PosOf(c.File.Index, c.Line) }
 

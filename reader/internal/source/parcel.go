@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"sync"
 
+	"github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -14,6 +15,8 @@ type parcel struct {
 	tracefmt.Batch
 	rows      int    // those in use; the batch has blank ones beyond, until it is unpacked
 	lastAttrs uint32 // where in Data they start
+
+	recent [1 << recentBits]recentName
 
 	problems []tracefmt.Problem
 	edits    []edit
@@ -35,6 +38,7 @@ func newParcel() *parcel {
 	p := parcels.Get().(*parcel)
 	p.Resize(0) // add clears the rows
 	p.Reset()
+	clear(p.recent[:])
 	return p
 }
 
@@ -56,7 +60,7 @@ func (p *parcel) add(e *tracefmt.Event, digests bool) {
 	}
 	p.rows++
 	p.Time[row], p.Pos[row] = e.Time, e.Pos
-	p.Client[row] = p.Names.Add(e.Client)
+	p.Client[row] = p.client(e.Client)
 	switch {
 	case e.Topic == "":
 	case digests:
@@ -77,4 +81,27 @@ func (p *parcel) add(e *tracefmt.Event, digests bool) {
 	}
 	// Last, since a parser has just written it byte by byte and a read would wait for that.
 	p.Head[row] = e.Head
+}
+
+// recentName is a client of the last few hundred rows. Most rows answer such a
+// one, and so their names need be neither copied nor interned.
+type recentName struct {
+	first, middle, last uint64 // words of the name
+	size                uint32
+	id                  tracefmt.NameID
+}
+
+const recentBits = 8
+
+func (p *parcel) client(name string) tracefmt.NameID {
+	n := len(name)
+	if n < 8 {
+		return p.Names.Add(name)
+	}
+	first, middle, last := view.Word(name, 0), view.Word(name, n>>1-4), view.Word(name, n-8)
+	r := &p.recent[(first+middle*3+last*5)*0x9E3779B97F4A7C15>>(64-recentBits)]
+	if (r.first^first)|(r.middle^middle)|(r.last^last)|uint64(r.size^uint32(n)) != 0 || n > 3*8 && p.Names.Get(r.id) != name {
+		*r = recentName{first, middle, last, uint32(n), p.Names.Add(name)}
+	}
+	return r.id
 }
