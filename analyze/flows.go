@@ -1,10 +1,8 @@
 package analyze
 
 import (
-	"cmp"
 	"iter"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/msgtrace/msgtrace/flow"
@@ -119,22 +117,25 @@ func (s *FlowStats) add(f *flow.Flow) {
 	}
 }
 
+// emptied forgets all flows, and keeps the memory of Latency.
+func (s *FlowStats) emptied() *FlowStats {
+	*s = FlowStats{Latency: Histogram{sparse: s.Latency.sparse[:0]}}
+	return s
+}
+
 // Flows is an Observer that gathers completeness and latency.
 type Flows struct {
 	OnFlow
-	by      GroupBy
-	whole   [2][3]FlowStats // by direction and QoS, where by is empty
-	names   tracefmt.Dict
-	groups  map[groupKey]*FlowStats
-	waiting flowQueue
-	tick    time.Duration
+	whole  [2][3]FlowStats // by direction and QoS, where there are no groups
+	groups flowGroups
+	tick   time.Duration
 }
 
 // NewFlows returns an Observer with a row for each group, direction and QoS.
 func NewFlows(by GroupBy) *Flows {
-	s := &Flows{by: by, groups: map[groupKey]*FlowStats{}}
-	s.OnFlow = s.queue
-	if by == 0 {
+	s := &Flows{groups: flowGroups{by: by & (ByClient | ByTopic | ByNode)}}
+	s.OnFlow = s.groups.add
+	if s.groups.by == 0 {
 		s.OnFlow = func(f *flow.Flow) { s.whole[f.Dir-1][f.QoS].add(f) }
 	}
 	return s
@@ -142,104 +143,107 @@ func NewFlows(by GroupBy) *Flows {
 
 // End implements Observer.
 func (s *Flows) End(info tracefmt.Info) {
-	s.drain()
+	s.groups.drain()
 	s.tick = Resolution(info)
 }
 
 // Rows yields the rows that have any flow: those with the most failures first
 // where they are grouped, and else by direction and QoS.
 func (s *Flows) Rows() iter.Seq[FlowRow] {
-	rows := make([]FlowRow, 0, len(s.groups))
-	for dir := range s.whole {
-		for qos := range s.whole[dir] {
-			if stats := &s.whole[dir][qos]; stats.Started+stats.Partial > 0 {
-				rows = append(rows, FlowRow{Dir: tracefmt.Direction(dir + 1), QoS: uint8(qos), FlowStats: stats})
+	return func(yield func(FlowRow) bool) {
+		for row := range s.rows(func() *FlowStats { return new(FlowStats) }) {
+			if !yield(*row) {
+				return
 			}
 		}
 	}
-	if s.by == 0 {
-		return slices.Values(rows)
-	}
-	var failing []FlowRow
-	for key, stats := range s.groups {
-		row := FlowRow{s.names.Get(key.client), s.names.Get(key.topic), s.names.Get(key.node), tracefmt.Direction(key.dir), uint8(key.qos), stats}
-		if stats.Failed() > 0 {
-			failing = append(failing, row)
-		} else {
-			rows = append(rows, row)
-		}
-	}
-	slices.SortFunc(rows, compareNames)
-	slices.SortFunc(failing, func(a, b FlowRow) int { return cmp.Or(cmp.Compare(b.Failed(), a.Failed()), compareNames(a, b)) })
-	return slices.Values(slices.Insert(rows, 0, failing...))
 }
 
-func compareNames(a, b FlowRow) int {
-	if c := strings.Compare(a.Client, b.Client); c != 0 {
-		return c
+// rows overwrites each row with the next, and adds up small groups in what empty returns.
+func (s *Flows) rows(empty func() *FlowStats) iter.Seq[*FlowRow] {
+	return func(yield func(*FlowRow) bool) {
+		var row FlowRow
+		for dir := range s.whole {
+			for qos := range s.whole[dir] {
+				row = FlowRow{Dir: tracefmt.Direction(dir + 1), QoS: uint8(qos), FlowStats: &s.whole[dir][qos]}
+				if row.Started+row.Partial > 0 && !yield(&row) {
+					return
+				}
+			}
+		}
+		g := &s.groups
+		for some := range slices.Chunk(g.ranked(), queuedFlows) {
+			g.fetch(some)
+			for _, r := range some {
+				g.cutKey(g.keys.Get(r.key), &row)
+				if row.Dir, row.QoS, row.FlowStats = r.group.dir, r.group.qos, g.stats(r.group, empty()); !yield(&row) {
+					return
+				}
+			}
+		}
 	}
-	if c := strings.Compare(a.Topic, b.Topic); c != 0 {
-		return c
-	}
-	return cmp.Or(strings.Compare(a.Node, b.Node), cmp.Compare(a.Dir, b.Dir), cmp.Compare(a.QoS, b.QoS))
 }
 
 // Total returns the QoS 1 and 2 flows of all rows together, without their Steps.
 func (s *Flows) Total() *FlowStats {
 	total := new(FlowStats)
 	add := func(stats *FlowStats) {
-		total.Merge(&stats.Tally)
-		total.Latency.Merge(&stats.Latency)
+		if stats != total {
+			total.Merge(&stats.Tally)
+			total.Latency.Merge(&stats.Latency)
+		}
 	}
 	for dir := range s.whole {
 		add(&s.whole[dir][1])
 		add(&s.whole[dir][2])
 	}
-	for key, stats := range s.groups {
-		if key.qos > 0 {
-			add(stats)
+	for i := range s.groups.groups.Len() {
+		if group := s.groups.groups.At(uint32(i + 1)); group.qos > 0 {
+			add(s.groups.stats(group, total))
 		}
 	}
+	total.Steps = nil
 	return total
 }
 
 // Table returns the rows as the table "flows".
 func (s *Flows) Table() table.Table {
-	var fields []table.Field[FlowRow]
-	if s.by&ByClient != 0 {
-		fields = append(fields, table.Text("client", func(r FlowRow) string { return r.Client }))
+	type row = *FlowRow
+	var fields []table.Field[row]
+	if s.groups.by&ByClient != 0 {
+		fields = append(fields, table.Text("client", func(r row) string { return r.Client }))
 	}
-	if s.by&ByTopic != 0 {
-		fields = append(fields, table.Text("topic", func(r FlowRow) string { return r.Topic }))
+	if s.groups.by&ByTopic != 0 {
+		fields = append(fields, table.Text("topic", func(r row) string { return r.Topic }))
 	}
-	if s.by&ByNode != 0 {
-		fields = append(fields, table.Text("node", func(r FlowRow) string { return r.Node }))
+	if s.groups.by&ByNode != 0 {
+		fields = append(fields, table.Text("node", func(r row) string { return r.Node }))
 	}
-	count := func(name string, get func(FlowRow) int64) table.Field[FlowRow] {
-		return table.Count(name, get).When(func(r FlowRow) bool { return r.QoS > 0 })
+	count := func(name string, get func(row) int64) table.Field[row] {
+		return table.Count(name, get).When(func(r row) bool { return r.QoS > 0 })
 	}
 	fields = append(fields,
-		table.Text("direction", func(r FlowRow) string { return r.Dir.String() }),
-		table.Number("qos", func(r FlowRow) int64 { return int64(r.QoS) }),
-		table.Count("started", func(r FlowRow) int64 { return r.Started }),
+		table.Text("direction", func(r row) string { return r.Dir.String() }),
+		table.Number("qos", func(r row) int64 { return int64(r.QoS) }),
+		table.Count("started", func(r row) int64 { return r.Started }),
 	)
 	for _, o := range []flow.Outcome{flow.Complete, flow.Rejected, flow.Stalled, flow.Abandoned, flow.Suspended, flow.InFlight, flow.Unobserved} {
-		fields = append(fields, count(o.String(), func(r FlowRow) int64 { return r.Outcomes[o] }).Rare())
+		fields = append(fields, count(o.String(), func(r row) int64 { return r.Outcomes[o] }).Rare())
 	}
 	fields = append(fields,
-		count("partial", func(r FlowRow) int64 { return r.Partial }).Rare(),
-		count("retransmitted", func(r FlowRow) int64 { return r.Retransmitted }).Rare(),
-		count("inferred", func(r FlowRow) int64 { return r.Inferred }).Rare(),
-		table.Ratio("completeness", FlowRow.Completeness),
-		count("undecided", FlowRow.Undecided).Detail(),
-		table.Latencies("latency_ns", func(r FlowRow) *table.Latency { return r.Latency.Latency() }),
-		count("negative_latencies", func(r FlowRow) int64 { return r.Latency.Negative() }).Rare(),
+		count("partial", func(r row) int64 { return r.Partial }).Rare(),
+		count("retransmitted", func(r row) int64 { return r.Retransmitted }).Rare(),
+		count("inferred", func(r row) int64 { return r.Inferred }).Rare(),
+		table.Ratio("completeness", row.Completeness),
+		count("undecided", row.Undecided).Detail(),
+		table.Latencies("latency_ns", func(r row) *table.Latency { return r.Latency.Latency() }),
+		count("negative_latencies", func(r row) int64 { return r.Latency.Negative() }).Rare(),
 	)
 	for i, name := range []string{"pubrec_ns", "pubrel_ns", "pubcomp_ns"} {
-		latency := table.Latencies(name, func(r FlowRow) *table.Latency { return r.Steps[i].Latency() })
-		fields = append(fields, latency.When(func(r FlowRow) bool { return r.Steps != nil }).Detail())
+		latency := table.Latencies(name, func(r row) *table.Latency { return r.Steps[i].Latency() })
+		fields = append(fields, latency.When(func(r row) bool { return r.Steps != nil }).Detail())
 	}
-	t := table.Of("flows", s.Rows(), fields...)
+	t := table.Of("flows", s.rows(new(FlowStats).emptied), fields...)
 	t.Resolution = s.tick
 	return t
 }

@@ -58,7 +58,7 @@ func ignoresEvents(o Observer) bool {
 // omitted returns the names of flows that o is known not to look at.
 func omitted(o Observer) flow.Omit {
 	if flows, ok := o.(*Flows); ok {
-		return ^flow.Omit(flows.by)
+		return ^flow.Omit(flows.groups.by)
 	}
 	return 0
 }

@@ -127,7 +127,7 @@ func (t *Tracker) brokerEvent(e *event, src *source) {
 // cutOff handles a source that is cut short: the answers that were due in it are
 // lost. Flows that had already stalled, and those of other nodes, keep their verdict.
 func (t *Tracker) cutOff(source tracefmt.SourceID) {
-	for i := slot(1); i <= t.used; i++ {
+	for i := slot(1); i <= t.used(); i++ {
 		o := t.at(i)
 		if age, timed := t.now.Since(o.last); o.is(live) && t.sessions.all[o.session].source == source && (!timed || age < t.timeout) {
 			o.state |= blind

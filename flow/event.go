@@ -30,6 +30,7 @@ func (t *Tracker) load(b *tracefmt.Batch, lo, hi int) []event {
 	watchClocks(events, t.sources, t.first+ID(lo))
 	t.sessions.identify(b, lo, t.sources, events)
 	t.fetch(events)
+	t.fetchStories(events)
 	return events
 }
 
@@ -67,3 +68,14 @@ func (s *store) fetch(events []event) {
 	}
 	s.fetched = sum
 }
+
+// fetchStories brings the sessions' stories into the cache, if there are many.
+func (t *Tracker) fetchStories(events []event) {
+	all, stories, sum := t.sessions.all, t.sessions.stories, int64(0)
+	for i := 0; i < len(events) && len(stories) > manyStories; i++ {
+		sum += stories[all[events[i].Session].story].offline
+	}
+	t.fetched = slot(sum)
+}
+
+const manyStories = 4096

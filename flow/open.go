@@ -62,18 +62,12 @@ func keyOf(s SessionID, dir tracefmt.Direction, packetID uint16) key {
 // slot is a place in a store. Slot 0 means none.
 type slot uint32
 
-const (
-	pageSlots   = 256
-	maxNewPages = 512
-	// A roomy index has short runs, and one of this size still fits the cache.
-	firstIndex = 1 << 14
-)
+// A roomy index has short runs, and one of this size still fits the cache.
+const firstIndex = 1 << 14
 
-// store holds open flows in pages, so that growing copies nothing, and finds
-// them by key. Go's map takes three times as long over this churn.
+// store holds open flows and finds them by key. Go's map takes three times as long over this churn.
 type store struct {
-	pages []*[pageSlots]open
-	used  slot
+	flows big.List[open]
 	free  slot // a list, through next
 
 	index   []entry // open addressing, at most half full
@@ -95,18 +89,18 @@ type entry struct {
 }
 
 func newStore(omitTopics bool) store {
-	s := store{pages: []*[pageSlots]open{{}}, mix: rand.Uint64() | 1, omitTopics: omitTopics}
+	s := store{mix: rand.Uint64() | 1, omitTopics: omitTopics}
 	s.resize(firstIndex)
 	return s
 }
 
-func (s *store) at(i slot) *open { return &s.pages[i/pageSlots][i%pageSlots] }
+func (s *store) at(i slot) *open { return s.flows.At(uint32(i)) }
 
 // add returns a slot for a new flow, with all its fields but state to be set.
 func (s *store) add() (slot, *open) {
 	i := s.free
 	if i == 0 {
-		i = s.extend()
+		i = slot(s.flows.Add(open{}))
 	}
 	o := s.at(i)
 	if !o.is(inBorrows) {
@@ -116,15 +110,7 @@ func (s *store) add() (slot, *open) {
 	return i, o
 }
 
-func (s *store) extend() slot {
-	if s.used++; int(s.used/pageSlots) == len(s.pages) {
-		more := big.Make[[pageSlots]open](min(len(s.pages), maxNewPages))
-		for i := range more {
-			s.pages = append(s.pages, &more[i])
-		}
-	}
-	return s.used
-}
+func (s *store) used() slot { return slot(s.flows.Len()) }
 
 func (s *store) release(i slot, o *open) {
 	if o.is(ownTopic) {

@@ -251,8 +251,8 @@ func (t *Tracker) Finish(info tracefmt.Info) {
 			t.accept(SessionID(id), s, unknown)
 		}
 	}
-	left := make([]slot, 0, t.used)
-	for i := slot(1); i <= t.used; i++ {
+	left := make([]slot, 0, t.used())
+	for i := slot(1); i <= t.used(); i++ {
 		if o := t.at(i); o.id != 0 && !o.is(reported) {
 			left = append(left, i)
 		}

@@ -8,11 +8,12 @@ import (
 // Field is a column and the way to get its value from a T.
 type Field[T any] struct {
 	column Column
-	get    func(T) Value
+	// set writes Null and the one field of its kind. Returning a whole Value takes ten times as long.
+	set func(T, *Value)
 }
 
-func field[T any](name string, kind Kind, get func(T) Value) Field[T] {
-	return Field[T]{Column{Name: name, Kind: kind}, get}
+func field[T any](name string, kind Kind, set func(T, *Value)) Field[T] {
+	return Field[T]{Column{Name: name, Kind: kind}, set}
 }
 
 // Detail marks the column as one that screens may leave out.
@@ -29,71 +30,73 @@ func (f Field[T]) Rare() Field[T] {
 
 // When makes the column null in the rows for which known is false.
 func (f Field[T]) When(known func(T) bool) Field[T] {
-	get := f.get
-	f.get = func(item T) Value {
-		if !known(item) {
-			return Value{Null: true}
+	set := f.set
+	f.set = func(item T, v *Value) {
+		if known(item) {
+			set(item, v)
+		} else {
+			*v = Value{Null: true}
 		}
-		return get(item)
 	}
 	return f
 }
 
 // Text is a column of strings, in which "" is null.
 func Text[T any](name string, get func(T) string) Field[T] {
-	return field(name, KindText, func(item T) Value {
-		s := get(item)
-		return Value{Text: s, Null: s == ""}
+	return field(name, KindText, func(item T, v *Value) {
+		v.Text = get(item)
+		v.Null = v.Text == ""
 	})
 }
 
 // List is a column of string lists.
 func List[T any](name string, get func(T) []string) Field[T] {
-	return field(name, KindList, func(item T) Value { return Value{List: get(item)} })
+	return field(name, KindList, func(item T, v *Value) { v.List, v.Null = get(item), false })
 }
 
 // Count is a column of quantities.
 func Count[T any](name string, get func(T) int64) Field[T] {
-	return field(name, KindCount, func(item T) Value { return Value{Int: get(item)} })
+	return field(name, KindCount, func(item T, v *Value) { v.Int, v.Null = get(item), false })
 }
 
 // Number is a column of identifiers or codes, which are shown without grouping.
 func Number[T any](name string, get func(T) int64) Field[T] {
-	return field(name, KindNumber, func(item T) Value { return Value{Int: get(item)} })
+	f := Count(name, get)
+	f.column.Kind = KindNumber
+	return f
 }
 
 // Bool is a column of flags.
 func Bool[T any](name string, get func(T) bool) Field[T] {
-	return field(name, KindBool, func(item T) Value {
-		if get(item) {
-			return Value{Int: 1}
+	return field(name, KindBool, func(item T, v *Value) {
+		if v.Int, v.Null = 0, false; get(item) {
+			v.Int = 1
 		}
-		return Value{}
 	})
 }
 
 // Time is a column of Unix nanoseconds, in which the lowest int64 is null.
 func Time[T any, N ~int64](name string, get func(T) N) Field[T] {
-	return field(name, KindTime, func(item T) Value {
-		t := int64(get(item))
-		return Value{Int: t, Null: t == math.MinInt64}
+	return field(name, KindTime, func(item T, v *Value) {
+		v.Int = int64(get(item))
+		v.Null = v.Int == math.MinInt64
 	})
 }
 
 // Duration is a column of durations, null where get returns false.
 // By convention its name ends in "_ns", which screens leave out.
 func Duration[T any](name string, get func(T) (time.Duration, bool)) Field[T] {
-	return field(name, KindDuration, func(item T) Value {
+	return field(name, KindDuration, func(item T, v *Value) {
 		d, ok := get(item)
-		return Value{Int: int64(d), Null: !ok}
+		v.Int, v.Null = int64(d), !ok
 	})
 }
 
 // Float is a column of real numbers, null where get returns false.
 func Float[T any](name string, get func(T) (float64, bool)) Field[T] {
-	return field(name, KindFloat, func(item T) Value {
+	return field(name, KindFloat, func(item T, v *Value) {
 		f, ok := get(item)
-		return Value{Float: f, Null: !ok}
+		v.Float, v.Null = f, !ok
 	})
 }
 
@@ -107,8 +110,8 @@ func Ratio[T any](name string, get func(T) (float64, bool)) Field[T] {
 // Latencies is a column of latency summaries, in which nil is null.
 // By convention its name ends in "_ns".
 func Latencies[T any](name string, get func(T) *Latency) Field[T] {
-	return field(name, KindLatency, func(item T) Value {
-		l := get(item)
-		return Value{Latency: l, Null: l == nil}
+	return field(name, KindLatency, func(item T, v *Value) {
+		v.Latency = get(item)
+		v.Null = v.Latency == nil
 	})
 }

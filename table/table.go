@@ -103,7 +103,7 @@ func Streamed[T any](name string, items iter.Seq2[T, error], fields ...Field[T])
 				return
 			}
 			for i := range fields {
-				row[i] = fields[i].get(item)
+				fields[i].set(item, &row[i])
 			}
 			if !yield(row, nil) {
 				return

@@ -4,9 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"io"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/rivo/uniseg"
 
@@ -56,10 +54,18 @@ func NewScreen(w io.Writer, color bool, width int) *Screen {
 func (s *Screen) Flush() error { return cmp.Or(s.err, s.w.Flush()) }
 
 func (s *Screen) write(tone Tone, safe string) {
-	if s.color && tone != Plain {
-		safe = "\x1b[" + string(tone) + "m" + safe + "\x1b[0m"
+	s.emit(s.appendToned(s.w.AvailableBuffer(), tone, safe))
+}
+
+func (s *Screen) appendToned(dst []byte, tone Tone, safe string) []byte {
+	if !s.color || tone == Plain {
+		return append(dst, safe...)
 	}
-	if _, err := s.w.WriteString(safe); err != nil && s.err == nil {
+	return append(append(append(append(append(dst, "\x1b["...), tone...), 'm'), safe...), "\x1b[0m"...)
+}
+
+func (s *Screen) emit(safe []byte) {
+	if _, err := s.w.Write(safe); err != nil && s.err == nil {
 		s.err = err
 	}
 	s.used = true
@@ -105,102 +111,6 @@ func Width(s string) int {
 		return len(s)
 	}
 	return uniseg.StringWidth(s)
-}
-
-const (
-	// sampleRows is how many rows decide a table's layout; the rest stream past.
-	sampleRows = 2000
-	// widestColumn keeps one long name from pushing every row apart. Nothing is cut.
-	widestColumn = 60
-)
-
-// Table prints t in aligned columns.
-func (s *Screen) Table(t table.Table) { s.TableAt(t, func() time.Duration { return t.Resolution }) }
-
-// TableAt is Table for a streamed table, whose resolution is known only once it has rows.
-func (s *Screen) TableAt(t table.Table, resolution func() time.Duration) {
-	sample := [][]table.Value{}
-	var grid *grid
-	for row, err := range t.Rows {
-		switch {
-		case err != nil || s.err != nil:
-			s.err = cmp.Or(s.err, err)
-			return
-		case grid != nil:
-			grid.row(row)
-		default:
-			if sample = append(sample, keepRow(row)); len(sample) == sampleRows {
-				grid = s.startGrid(resolution(), Columns(t, nil), sample)
-			}
-		}
-	}
-	if len(sample) == 0 {
-		s.Line(Faint.Of("no " + strings.ReplaceAll(t.Name, "_", " ")))
-	} else if grid == nil {
-		s.startGrid(resolution(), Columns(t, sample), sample)
-	}
-}
-
-func keepRow(row []table.Value) []table.Value {
-	row = slices.Clone(row)
-	for i := range row {
-		row[i].Text = strings.Clone(row[i].Text)
-	}
-	return row
-}
-
-type grid struct {
-	screen  *Screen
-	tick    time.Duration
-	columns []Column
-	widths  []int
-}
-
-// startGrid fits the columns to the sample, and prints the header and the sample.
-func (s *Screen) startGrid(tick time.Duration, columns []Column, sample [][]table.Value) *grid {
-	g := &grid{s, tick, columns, make([]int, len(columns))}
-	for i := range columns {
-		g.widths[i] = Width(columns[i].Title)
-		for _, row := range sample {
-			g.widths[i] = max(g.widths[i], min(widestColumn, Width(g.text(i, row))))
-		}
-	}
-	for i, c := range columns {
-		g.cell(i, Faint, c.Title)
-	}
-	for _, row := range sample {
-		g.row(row)
-	}
-	return g
-}
-
-func (g *grid) text(i int, row []table.Value) string {
-	return Value(g.columns[i].Kind, g.columns[i].Of(row), g.tick)
-}
-
-func (g *grid) row(row []table.Value) {
-	for i := range g.columns {
-		c, tone := &g.columns[i], Plain
-		if g.screen.color {
-			tone = ToneOf(c, c.Of(row))
-		}
-		g.cell(i, tone, g.text(i, row))
-	}
-}
-
-var spaces = strings.Repeat(" ", widestColumn+2)
-
-func (g *grid) cell(i int, tone Tone, safe string) {
-	s, pad := g.screen, spaces[:min(widestColumn, max(0, g.widths[i]-Width(safe)))]
-	if g.columns[i].Numeric {
-		s.write(Plain, pad)
-		pad = ""
-	}
-	if s.write(tone, safe); i == len(g.columns)-1 {
-		s.write(Plain, "\n")
-	} else {
-		s.write(Plain, spaces[:len(pad)+2])
-	}
 }
 
 // wordTones colours verdicts, whether they name a column or fill one.

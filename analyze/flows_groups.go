@@ -1,0 +1,187 @@
+package analyze
+
+import (
+	"encoding/binary"
+	"iter"
+
+	"github.com/msgtrace/msgtrace/flow"
+	"github.com/msgtrace/msgtrace/internal/big"
+	"github.com/msgtrace/msgtrace/internal/view"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// flowGroups holds the flows of millions of groups, most of which have few. Such a
+// group keeps its flows as they are, with no pointer for the collector to follow.
+type flowGroups struct {
+	by     GroupBy
+	keys   tracefmt.Dict // see appendKey
+	first  []uint32      // by key: a group
+	groups big.List[flowGroup]
+	kept   big.List[keptFlow]
+	vacant uint32 // in kept, a list through next
+	large  []*FlowStats
+
+	// Each flow takes several fetches from memory. Done for many at once, those overlap.
+	queue  []queuedFlow
+	queued tracefmt.Batch // only for its Names, which Reset recycles
+	ids    []tracefmt.NameID
+	remap  tracefmt.Remap
+	key    []byte
+	warm   uint32 // keeps the early loads from being optimised away
+}
+
+type flowGroup struct {
+	next          uint32 // with the same key
+	newest        uint32 // in kept; for a large group, its place in large
+	count, failed uint8  // of kept flows
+	dir           tracefmt.Direction
+	qos           uint8
+}
+
+func (g *flowGroup) isLarge() bool { return g.count > maxKept }
+
+// keptFlow is what FlowStats needs of a Flow.
+type keptFlow struct {
+	start, received, released, end tracefmt.Time
+	next                           uint32
+	outcome                        flow.Outcome
+	partial, resent, inferred      bool
+}
+
+type queuedFlow struct {
+	keptFlow
+	dir tracefmt.Direction
+	qos uint8
+}
+
+const (
+	queuedFlows = 256
+	// maxKept flows take about the memory of a group's histograms.
+	maxKept = 64
+)
+
+// appendKey appends the names that f is grouped by, so that keys sort as the names
+// do. The sizes at the end keep apart names that hold a zero byte.
+func (g *flowGroups) appendKey(key []byte, f *flow.Flow) []byte {
+	var sizes [2]int
+	n := 0
+	for i, name := range [...]string{f.Client, f.Topic, f.Node} {
+		if g.by&(ByClient<<i) != 0 {
+			if key = append(append(key, name...), 0); g.by>>(i+1) != 0 {
+				sizes[n], n = len(name), n+1
+			}
+		}
+	}
+	for ; n > 0; n-- {
+		key = binary.BigEndian.AppendUint32(key, uint32(sizes[n-1]))
+	}
+	return key
+}
+
+// cutKey is the inverse of appendKey.
+func (g *flowGroups) cutKey(key string, row *FlowRow) {
+	for i, name := range [...]*string{&row.Client, &row.Topic, &row.Node} {
+		if g.by&(ByClient<<i) == 0 {
+			continue
+		}
+		size := len(key) - 1
+		if g.by>>(i+1) != 0 {
+			size, key = int(binary.BigEndian.Uint32(view.Bytes(key[len(key)-4:]))), key[:len(key)-4]
+		}
+		*name, key = key[:size], key[size+1:]
+	}
+}
+
+func (g *flowGroups) add(f *flow.Flow) {
+	g.key = g.appendKey(g.key[:0], f)
+	g.ids = append(g.ids, g.queued.Names.Add(view.String(g.key)))
+	kept := keptFlow{f.Start, f.Received, f.Released, f.End, 0, f.Outcome, f.Partial, f.Resends > 0, f.Inferred}
+	if g.queue = append(g.queue, queuedFlow{kept, f.Dir, f.QoS}); len(g.queue) == queuedFlows {
+		g.drain()
+	}
+}
+
+func (g *flowGroups) drain() {
+	g.ids = g.remap.Append(g.ids[:0], g.ids, &g.queued.Names, &g.keys)
+	g.first = big.Grow(g.first, g.keys.Len()-len(g.first))[:g.keys.Len()]
+	for _, key := range g.ids {
+		if i := g.first[key]; i != 0 {
+			g.warm += g.groups.At(i).next
+		}
+	}
+	for i, key := range g.ids {
+		g.keep(g.find(key, &g.queue[i]), &g.queue[i].keptFlow)
+	}
+	g.queue, g.ids = g.queue[:0], g.ids[:0]
+	g.queued.Reset()
+}
+
+// find returns the group of a flow. Those of one key are linked by direction and QoS.
+func (g *flowGroups) find(key tracefmt.NameID, f *queuedFlow) *flowGroup {
+	link := &g.first[key]
+	for *link != 0 {
+		group := g.groups.At(*link)
+		if group.dir == f.dir && group.qos == f.qos {
+			return group
+		}
+		if group.dir > f.dir || group.dir == f.dir && group.qos > f.qos {
+			break
+		}
+		link = &group.next
+	}
+	*link = g.groups.Add(flowGroup{next: *link, dir: f.dir, qos: f.qos})
+	return g.groups.At(*link)
+}
+
+func (g *flowGroups) keep(group *flowGroup, f *keptFlow) {
+	if group.count == maxKept {
+		stats := g.stats(group, new(FlowStats))
+		for i := group.newest; i != 0; {
+			kept := g.kept.At(i)
+			i, kept.next, g.vacant = kept.next, g.vacant, i
+		}
+		group.count, group.newest, g.large = maxKept+1, uint32(len(g.large)), append(g.large, stats)
+	}
+	if group.isLarge() {
+		f.addTo(g.large[group.newest], group.qos)
+		return
+	}
+	if f.next = group.newest; f.outcome.Failed() {
+		group.failed++
+	}
+	if group.count++; g.vacant == 0 {
+		group.newest = g.kept.Add(*f)
+		return
+	}
+	room := g.kept.At(g.vacant)
+	group.newest, g.vacant, *room = g.vacant, room.next, *f
+}
+
+func (k *keptFlow) addTo(stats *FlowStats, qos uint8) {
+	var f flow.Flow
+	f.Start, f.Received, f.Released, f.End = k.start, k.received, k.released, k.end
+	f.QoS, f.Outcome, f.Partial, f.Inferred = qos, k.outcome, k.partial, k.inferred
+	if k.resent {
+		f.Resends = 1
+	}
+	stats.add(&f)
+}
+
+// stats returns a group's figures. Unless it is large, it adds them up in empty.
+func (g *flowGroups) stats(group *flowGroup, empty *FlowStats) *FlowStats {
+	if group.isLarge() {
+		return g.large[group.newest]
+	}
+	for i := group.newest; i != 0; i = g.kept.At(i).next {
+		g.kept.At(i).addTo(empty, group.qos)
+	}
+	return empty
+}
+
+// of yields the groups of a key.
+func (g *flowGroups) of(key tracefmt.NameID) iter.Seq[*flowGroup] {
+	return func(yield func(*flowGroup) bool) {
+		for i := g.first[key]; i != 0 && yield(g.groups.At(i)); i = g.groups.At(i).next {
+		}
+	}
+}
