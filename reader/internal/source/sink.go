@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -46,6 +47,10 @@ func (o *Output) Unit() tracefmt.Unit { return o.unit }
 // name their own node.
 func (o *Output) Node(n Node) tracefmt.SourceID {
 	p := o.parcel
+	// Comparing a few is faster than hashing one.
+	if i := slices.Index(p.nodes[:min(len(p.nodes), 4)], n); i >= 0 {
+		return tracefmt.SourceID(i + 1)
+	}
 	id, ok := p.numbers[n]
 	if !ok {
 		n = Node{strings.Clone(n.Name), strings.Clone(n.Cluster)}
