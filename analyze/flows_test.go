@@ -2,6 +2,11 @@ package analyze_test
 
 import (
 	"bytes"
+	"cmp"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -45,6 +50,52 @@ func TestEveryViewAddsUpToTheTruth(t *testing.T) {
 	}
 	if tree.In != published || events != run.Truth().Events {
 		t.Errorf("got %d published and %d events, want %d and %d", tree.In, events, published, run.Truth().Events)
+	}
+}
+
+// Groups change their form as they grow, and are sorted eight bytes at a time.
+func TestGroupsAreTheirFlowsInOrder(t *testing.T) {
+	rng := rand.New(rand.NewPCG(5, 0))
+	name := func() string {
+		return strings.Repeat("a long common start/", rng.IntN(3)*rng.IntN(9)) + []string{"", "a", "ab", "b", "\xff"}[rng.IntN(5)*rng.IntN(2)]
+	}
+	for by := analyze.GroupBy(1); by <= analyze.ByClient|analyze.ByTopic|analyze.ByNode; by++ {
+		flows, want := analyze.NewFlows(by), map[analyze.FlowRow]*analyze.FlowStats{}
+		for range 20_000 {
+			f := flow.Flow{
+				Client: name(), Topic: name(), Node: name(), Dir: tracefmt.In + tracefmt.Direction(rng.IntN(2)), QoS: 1,
+				End: tracefmt.Time(rng.IntN(1e9)), Outcome: flow.Complete, Resends: uint16(rng.IntN(2)),
+			}
+			if rng.IntN(200) == 0 {
+				f.Outcome = flow.Stalled
+			}
+			flows.Flow(&f, true)
+			key := analyze.FlowRow{Dir: f.Dir, QoS: f.QoS}
+			for bit, names := range map[analyze.GroupBy][2]*string{
+				analyze.ByClient: {&key.Client, &f.Client}, analyze.ByTopic: {&key.Topic, &f.Topic}, analyze.ByNode: {&key.Node, &f.Node},
+			} {
+				if by&bit != 0 {
+					*names[0] = *names[1]
+				}
+			}
+			want[key] = cmp.Or(want[key], new(analyze.FlowStats))
+			if want[key].Add(&f); f.Outcome == flow.Complete {
+				want[key].Latency.Add(time.Duration(f.End))
+			}
+		}
+		flows.End(tracefmt.Info{})
+		rows := slices.Collect(flows.Rows())
+		if len(rows) != len(want) || !slices.IsSortedFunc(rows, func(a, b analyze.FlowRow) int {
+			return cmp.Or(cmp.Compare(b.Failed(), a.Failed()), slices.Compare([]string{a.Client, a.Topic, a.Node}, []string{b.Client, b.Topic, b.Node}), cmp.Compare(a.Dir, b.Dir))
+		}) {
+			t.Fatalf("by %d: got %d rows, want %d in order", by, len(rows), len(want))
+		}
+		for _, row := range rows {
+			got := row.FlowStats
+			if row.FlowStats = nil; got.Tally != want[row].Tally || !reflect.DeepEqual(got.Latency.Latency(), want[row].Latency.Latency()) {
+				t.Fatalf("by %d, %+v: got %+v, want %+v", by, row, got, want[row])
+			}
+		}
 	}
 }
 

@@ -1,8 +1,10 @@
 package flow_test
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -12,11 +14,12 @@ import (
 	"github.com/msgtrace/msgtrace/flow"
 	"github.com/msgtrace/msgtrace/internal/tracetest"
 	"github.com/msgtrace/msgtrace/merge"
+	"github.com/msgtrace/msgtrace/reader"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-func track(events tracefmt.Stream, report func(*flow.Flow)) {
-	tracker := flow.NewTracker(flow.Options{}, report)
+func track(events tracefmt.Stream, opts flow.Options, report func(*flow.Flow)) {
+	tracker := flow.NewTracker(opts, report)
 	for b := range tracefmt.Batches(events) {
 		tracker.Track(b, nil)
 	}
@@ -24,9 +27,9 @@ func track(events tracefmt.Stream, report func(*flow.Flow)) {
 }
 
 // outcomes lists the flows in the order of their start.
-func outcomes(events tracefmt.Stream) string {
+func outcomes(events tracefmt.Stream, opts flow.Options) string {
 	words := map[flow.ID]string{}
-	track(events, func(f *flow.Flow) {
+	track(events, opts, func(f *flow.Flow) {
 		word := f.Outcome.String()
 		if f.Partial {
 			word = "partial"
@@ -118,8 +121,58 @@ func TestOutcomes(t *testing.T) {
 		{"across a gap", logged, "1s a c" + one + "2s a - - GAP\n3s a d" + one + late, "unobserved stalled"},
 		{"by order", logged, "1s a c in PUBLISH qos=1 topic=t\n2s a c in PUBLISH qos=1 topic=t\n4s a c out PUBACK\n" + late, "complete/3s stalled"},
 	} {
-		if got := outcomes(tracetest.Stream(t, tc.source, tc.script)); got != tc.want {
-			t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)
+		for _, omit := range []flow.Omit{0, flow.OmitClient | flow.OmitTopic | flow.OmitNode} {
+			if got := outcomes(tracetest.Stream(t, tc.source, tc.script), flow.Options{Omit: omit}); got != tc.want {
+				t.Errorf("%s, omitting %d: got %q, want %q", tc.name, omit, got, tc.want)
+			}
+		}
+	}
+}
+
+// One input gives digests, and the other, a binary trace, names.
+func TestDigestsTellTopicsApart(t *testing.T) {
+	var file bytes.Buffer
+	first := tracetest.Stream(t, tracefmt.Source{}, "1s a c in PUBLISH packet_id=1 qos=1 topic=t cluster=x\n1s a d in PUBLISH packet_id=1 qos=1 topic=t cluster=x")
+	if err := tracefmt.Copy(tracefmt.NewWriter(&file, first.Info()), first); err != nil {
+		t.Fatal(err)
+	}
+	const second = `1970-01-01T00:00:05.000000000Z a c in PUBLISH packet_id=1 qos=1 topic=t dup=true cluster=x
+1970-01-01T00:00:05.000000000Z a d in PUBLISH packet_id=1 qos=1 topic=u dup=true cluster=x
+1970-01-01T00:00:06.000000000Z a c out PUBACK packet_id=1 cluster=x
+1970-01-01T00:00:06.000000000Z a d out PUBACK packet_id=1 cluster=x
+`
+	for _, sorted := range []bool{false, true} {
+		events := merge.Streams(merge.Options{Sort: sorted},
+			tracetest.Open(t, reader.Reader("first", bytes.NewReader(file.Bytes())), reader.Reader("second", strings.NewReader(second))))
+		tracefmt.Narrow(events, tracefmt.Need{NoTopics: true})
+		if got, want := outcomes(events, flow.Options{Omit: flow.OmitTopic}), "complete/5s+ abandoned complete/1s"; got != want {
+			t.Errorf("sorted %v: got %q, want %q", sorted, got, want)
+		}
+	}
+}
+
+func TestAGreppedLogShowsNoStall(t *testing.T) {
+	const log = `1700000000: Received PUBLISH from a (d0, q1, r0, m1, 't', ... (4 bytes))
+1700000000: Sending PUBLISH to b (d0, q1, r0, m1, 't', ... (4 bytes))
+1700000000: Sending PUBACK to a (m1, rc0)
+1700000000: Received PUBACK from b (Mid: 1, RC:0)
+1700000001: Received PUBLISH from a (d0, q1, r0, m2, 't', ... (4 bytes))
+1700000001: Sending PUBLISH to b (d0, q1, r0, m2, 't', ... (4 bytes))
+1700000001: Sending PUBACK to a (m2, rc0)
+1700000060: Received PINGREQ from b
+1700000060: Sending PINGRESP to b
+1700000060: Sending PUBLISH to b (d0, q0, r0, m0, 't', ... (4 bytes))
+`
+	for pattern, want := range map[string]string{
+		"":             "complete/0s complete/0s complete/0s stalled ",
+		"PUBLISH":      "unobserved unobserved unobserved unobserved ",
+		"PUBLISH|PING": "unobserved unobserved unobserved unobserved ",
+		"Received":     "unobserved partial unobserved",
+		"Sending":      "unobserved partial unobserved partial ",
+	} {
+		lines := regexp.MustCompile(".*("+pattern+").*\n").FindAllString(log, -1)
+		if got := outcomes(tracetest.Open(t, reader.Reader("hub.log", strings.NewReader(strings.Join(lines, "")))), flow.Options{}); got != want {
+			t.Errorf("grep %q: got %q, want %q", pattern, got, want)
 		}
 	}
 }
@@ -137,7 +190,7 @@ func TestOpenFlowsKeepTheirTopics(t *testing.T) {
 			stream = merge.Streams(merge.Options{}, stream)
 		}
 		right := 0
-		track(stream, func(f *flow.Flow) {
+		track(stream, flow.Options{}, func(f *flow.Flow) {
 			if f.Topic == events[f.Start].Topic && f.Client == events[f.Start].Client {
 				right++
 			}

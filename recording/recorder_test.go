@@ -145,6 +145,18 @@ func TestWriteErrorCancels(t *testing.T) {
 	}
 }
 
+func TestDoneFollowsTheEnd(t *testing.T) {
+	f, r := startFaulty(t, func() error { return nil })
+	select {
+	case <-r.Done():
+		t.Fatal("done while active")
+	default:
+	}
+	go func() { _ = r.Stop() }()
+	<-r.Done()
+	wantState(t, f, tracefmt.Completed)
+}
+
 func TestOverloadIsCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began, disk := time.Now(), make(chan struct{})

@@ -1,10 +1,12 @@
 package text
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"math"
 	"math/rand/v2"
 	"os/exec"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -75,6 +77,25 @@ func TestTime(t *testing.T) {
 		want := time.Unix(0, ns).UTC().Format("2006-01-02T15:04:05.000000000Z")
 		if got := string(clock.Append(nil, ns)); got != want || string(AppendTime(nil, ns)) != want {
 			t.Fatalf("%d: got %s, want %s", ns, got, want)
+		}
+	}
+}
+
+func TestDigits(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 10_000 {
+		var word [8]byte
+		count := rng.IntN(9)
+		for i := range word {
+			if word[i] = byte(rng.Uint32()); i < count {
+				word[i] = '0' + word[i]%10
+			} else if i == count && word[i]-'0' <= 9 {
+				word[i] = "/:"[word[i]%2]
+			}
+		}
+		want, _ := strconv.ParseUint(string(word[:count]), 10, 64)
+		if n, got := Digits(binary.LittleEndian.Uint64(word[:])); n != want || got != count {
+			t.Fatalf("%q: got %d in %d digits", word, n, got)
 		}
 	}
 }

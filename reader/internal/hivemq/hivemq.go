@@ -83,14 +83,19 @@ func parse(s *brokerlog.Scanner) {
 		p.Scanner, p.event = nil, tracefmt.Event{}
 		parsers.Put(p)
 	}()
-	for title := s.Line == 0; s.Scan(); {
-		switch text := s.Current.Text; {
-		case s.Current.Own:
+	p.scan(p.record)
+}
+
+// scan calls record for each line that has the broker's stamp.
+func (p *parser) scan(record func()) {
+	for title := p.Line == 0; p.Scan(); {
+		switch text := p.Current.Text; {
+		case p.Current.Own:
 			title = false
-			p.record()
+			record()
 		case strings.TrimSpace(text) == "":
 		case !title || strings.Contains(text, " message ("):
-			s.Unread(errNotRecord)
+			p.Unread(errNotRecord)
 		}
 	}
 }
