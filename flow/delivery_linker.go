@@ -150,6 +150,9 @@ func (l *Linker) declare(sources []tracefmt.Source) {
 		return
 	}
 	l.declared = sources
+	for _, s := range l.clusters {
+		s.traits &^= tracefmt.Selective // a log can turn out to be whole
+	}
 	for i := range sources {
 		src := &sources[i]
 		s := l.clusters[src.Cluster]

@@ -168,6 +168,8 @@ func (b *messageBuilder) status(c *Consumption) (status MessageStatus, inferred 
 		return MessageUnobserved, false
 	case last == nil && (c.sentBack || c.verdict == tracefmt.StatusRetrying):
 		return MessageRetrying, false
+	case last == nil && len(b.m.Sends) == 0 && b.survey.someRecords && !b.taken:
+		return MessageUnobserved, false // its send may have failed, or asked for a delay
 	case last == nil:
 		return b.undelivered(), false
 	case last.Status == tracefmt.StatusTimedOut:

@@ -25,6 +25,7 @@ type survey struct {
 	end         tracefmt.Time
 	lostUntil   tracefmt.Time // the end of the last gap
 	someClients bool          // a group's other consumers may have been left out
+	someRecords bool          // a message's send may have been left out
 	allResults  bool          // other messages were not read, but the sources do hold results
 }
 
@@ -74,6 +75,7 @@ func (s *survey) begin(sources []tracefmt.Source, lookup bool) {
 		}
 		// Text and JSON Lines declare every kind of selection, for want of knowing.
 		s.someClients = s.someClients || src.Has(tracefmt.SomeClients) && !src.Has(tracefmt.Selective)
+		s.someRecords = s.someRecords || src.Has(tracefmt.SomeTopics) || src.Hidden.Has(tracefmt.Send, tracefmt.In)
 		s.allResults = s.allResults || lookup && (src.Seen&^src.Hidden).Has(tracefmt.Result, tracefmt.In)
 	}
 }

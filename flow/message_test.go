@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/fixtures"
 	"github.com/msgtrace/msgtrace/fixtures/mqsim"
 	"github.com/msgtrace/msgtrace/flow"
@@ -239,6 +240,31 @@ func TestJCQStatuses(t *testing.T) {
 	} {
 		if got := groupStatuses(t, flow.MessageOptions{}, reader.Reader("response", r)); got != "g "+want {
 			t.Errorf("got %q, want %s", got, want)
+		}
+	}
+}
+
+func TestAJCQVerdictWithoutItsSendIsUnobserved(t *testing.T) {
+	delayed := reader.Reader("response", strings.NewReader(`{"messageId":"m","produceInfo":{"timeStamp":1000,"messageSendStatus":"SUCCESS_DELAY","delayTime":60},
+		"consumeInfoList":[{"consumerGroupId":"g","messageConsumeStatus":"UNCONSUMED"}]}`))
+	var file bytes.Buffer
+	events := filter.Apply(tracetest.Open(t, delayed), tracetest.Filter(t, filter.Spec{Include: filter.Criteria{Groups: []string{"g"}}}))
+	if err := tracefmt.Copy(tracefmt.NewWriter(&file, events.Info()), events); err != nil {
+		t.Fatal(err)
+	}
+	if got := groupStatuses(t, flow.MessageOptions{}, reader.Reader("trace", &file)); got != "g unobserved" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestANamelessTableIsNotAnotherMessage(t *testing.T) {
+	const table = "#Type #ProducerGroup #ClientHost #SendTime #CostTimes #Status\nPub checkout 192.0.2.1 2024-03-05 09:14:02 4ms success\n"
+	for want, names := range map[int][]string{1: {"table.txt", "7F000001.txt"}, 2: {"table.txt", "other.txt"}} {
+		got := 0
+		eachMessage(t, flow.MessageOptions{}, func(*flow.Message) { got++ },
+			reader.Reader(names[0], strings.NewReader(table)), reader.Reader(names[1], strings.NewReader(table)))
+		if got != want {
+			t.Errorf("%q: got %d messages, want %d", names, got, want)
 		}
 	}
 }

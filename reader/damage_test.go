@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -75,6 +76,26 @@ func TestLostFilesLeaveAGap(t *testing.T) {
 		"missing number":  fsOf(entry{"hub.log.2", older.data}, newer),
 	} {
 		if res := read(t, in); res.String() != "hub 0-9 gap 20-29" {
+			t.Errorf("%s: got %q, error %v", name, res, res.err)
+		}
+	}
+}
+
+func TestALongSilenceBetweenFilesIsAGap(t *testing.T) {
+	const day = 86400
+	restart := fmt.Appendf(nil, "%d: mosquitto version 2.0.11 starting\n", epoch+day)
+	for name, c := range map[string]struct {
+		older, newer []byte
+		gap          bool
+	}{
+		"a missing day":      {brokerLog(0, 199), brokerLog(day, day+9), true},
+		"a short pause":      {brokerLog(0, 199), brokerLog(250, 259), false},
+		"as silent before":   {slices.Concat(brokerLog(0, 99), brokerLog(day/2, day/2+99)), brokerLog(day, day+9), false},
+		"too little to tell": {brokerLog(0, 9), brokerLog(day, day+9), false},
+		"a restart":          {brokerLog(0, 199), slices.Concat(restart, brokerLog(day, day+9)), false},
+	} {
+		res := read(t, fsOf(entry{"hub.log-20231114", c.older}, entry{"hub.log", c.newer}))
+		if strings.Contains(res.String(), "gap") != c.gap {
 			t.Errorf("%s: got %q, error %v", name, res, res.err)
 		}
 	}

@@ -24,6 +24,7 @@ type file struct {
 	format   *source.Format
 	given    string // the node's name as the format gives it
 	here     string // the same by the full path, which also names the working folder
+	nameless bool   // see source.Format
 	rotation rotation
 	span     span
 }
@@ -86,6 +87,7 @@ func (w *walker) add(it item, format *source.Format, head []byte, decode bool) {
 		})
 	}
 	f := &file{item: it, order: len(w.files), format: format, rotation: rotationOf(it.path)}
+	f.nameless = format.Nameless != nil && format.Nameless(head, it.path, w.opts.forParsers())
 	if format.Node != nil {
 		f.given = strings.Clone(format.Node(head, it.path))
 		f.here = strings.Clone(format.Node(head, cmp.Or(it.full, it.path)))

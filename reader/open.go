@@ -75,6 +75,7 @@ func (s *session) open(inputs []Input) ([]tracefmt.Stream, error) {
 	if len(w.files) == 0 {
 		return nil, located(inputs[0].name, fmt.Errorf("holds no traces: %w", cmp.Or(w.cause, ErrEmpty)))
 	}
+	w.passOverNameless()
 	chains := s.chains(w.files)
 	if len(chains) > tracefmt.MaxSources {
 		return nil, fmt.Errorf("the inputs are %w of %d sources", tracefmt.ErrLimit, tracefmt.MaxSources)

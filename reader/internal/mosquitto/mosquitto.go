@@ -18,7 +18,8 @@ var Format = source.Format{
 	Source: tracefmt.Source{Kind: "mosquitto", Traits: tracefmt.ShowsCloses, Unit: tracefmt.Line},
 	Detect: grammar.Detect,
 	Read: func(files iter.Seq[source.File], opts source.Options, out *source.Sink) error {
-		return grammar.Read(files, opts, out, parse)
+		var all evidence
+		return grammar.Read(files, opts, out, func(s *brokerlog.Scanner) { parse(s, &all) })
 	},
 }
 
@@ -88,18 +89,26 @@ type parser struct {
 	*brokerlog.Scanner
 	event tracefmt.Event
 	details
+	evidence evidence
 	// The last event that was not a note.
 	last                  tracefmt.Head
 	lastClient, lastTopic string
 	mqtt31                bool // the last CONNECT was of that version
 }
 
-func parse(s *brokerlog.Scanner) {
+// parse adds a chunk's evidence to all once the stream reaches it.
+func parse(s *brokerlog.Scanner, all *evidence) {
 	p := parser{Scanner: s}
 	for s.Scan() {
 		p.line()
 	}
 	p.release()
+	found := p.evidence
+	s.Describe(func(src *tracefmt.Source) {
+		all.add(&found)
+		found = evidence{} // this is called for each broker in the file
+		all.describe(src)
+	})
 }
 
 func (p *parser) line() {
@@ -130,6 +139,7 @@ func (p *parser) line() {
 		p.nameBridge(e)
 		if p.release(); p.Accept(e) {
 			p.relate(e, message)
+			p.evidence.observe(e)
 			p.addOrHold(e)
 		}
 	}

@@ -24,6 +24,9 @@ var Table = &source.Format{
 		has := func(s string) bool { return bytes.Contains(head, []byte(s)) }
 		return has("#Type") && (has("#ProducerGroup") || has("#ConsumerGroup"))
 	},
+	Nameless: func(head []byte, path string, opts source.Options) bool {
+		return source.GivenID(path, opts) == "" && !tableCommand().Match(head)
+	},
 	Read: func(files iter.Seq[source.File], opts source.Options, out *source.Sink) error {
 		t := table{opts: opts}
 		return source.Lines{Parse: t.parse, Serial: true}.Read(files, out)

@@ -25,6 +25,9 @@ type Format struct {
 	// Node, if set, names the node of a file. If it is nil or returns "", the
 	// node is the file's name less its extension and rotation suffix.
 	Node func(head []byte, path string) string
+	// Nameless, if set, reports whether nothing says which message a file is about.
+	// Beside other sources of its Cluster, it would count as one more.
+	Nameless func(head []byte, path string, opts Options) bool
 	// Read parses a node's files, oldest first, so state may carry over from one
 	// to the next. A bad record goes to Sink.Problem and costs only itself; an
 	// error ends the whole run. Read is also run on a file's first and last bytes

@@ -1,6 +1,10 @@
 package source
 
-import "github.com/msgtrace/msgtrace/tracefmt"
+import (
+	"time"
+
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
 
 // gaps makes the Gap events that stand for lost files, so that a flow whose
 // answer was in one is not called stalled.
@@ -11,6 +15,10 @@ type gaps struct {
 	started bool
 	due     bool
 	batch   tracefmt.Batch
+
+	lastType tracefmt.Type
+	events   int
+	silence  tracefmt.Time // the longest so far
 }
 
 // before returns the Gap that has to precede p's events, or nil.
@@ -19,7 +27,8 @@ func (g *gaps) before(p *parcel) *tracefmt.Batch {
 	if p.Len() == 0 {
 		return nil
 	}
-	due, from := g.due, g.last
+	due, from := g.due || g.hole(p), g.last
+	g.watch(p)
 	g.due, g.started, g.last = false, true, p.Time[p.Len()-1]
 	g.source, g.pos = p.Source[p.Len()-1], p.Pos[p.Len()-1]
 	if !due || p.Sources[p.Source[0]].Has(tracefmt.Unordered) {
@@ -30,6 +39,39 @@ func (g *gaps) before(p *parcel) *tracefmt.Batch {
 		e.Attrs = e.Attrs.AddNum(tracefmt.KeyUntil, int64(max(from, p.Time[0])))
 	}
 	return g.batchOf(&e, p.Sources)
+}
+
+// A silence between two files of a log stands for missing ones if it is at least
+// minHole, and holeFactor times as long as any among minEvents or more.
+const (
+	minHole    = tracefmt.Time(time.Minute)
+	holeFactor = 4
+	minEvents  = 100
+)
+
+// hole reports whether p begins a file after such a silence, which no restart explains.
+// Dated names cannot show a missing file as numbers do.
+func (g *gaps) hole(p *parcel) bool {
+	src := &p.Sources[p.Source[0]]
+	silence, timed := p.Time[0].Since(g.last)
+	return timed && g.events >= minEvents && p.Pos[0].File() != g.pos.File() && src.Unit == tracefmt.Line &&
+		!src.Hidden.Has(tracefmt.Publish, tracefmt.In) && g.lastType != tracefmt.Restart && p.Head[0].Type != tracefmt.Restart &&
+		tracefmt.Time(silence) >= minHole && tracefmt.Time(silence)/holeFactor > g.silence
+}
+
+// watch learns the silences within a file.
+func (g *gaps) watch(p *parcel) {
+	previous, longest := p.Time[0], g.silence
+	if g.started && p.Pos[0].File() == g.pos.File() {
+		previous = g.last
+	}
+	// All of a busy log's parcel is shorter than that, and needs no look at its rows.
+	if span := p.Time[p.Len()-1] - previous; span < 0 || span > max(longest, minHole/holeFactor) {
+		for _, t := range p.Time {
+			longest, previous = max(longest, t-previous), t
+		}
+	}
+	g.silence, g.events, g.lastType = longest, g.events+p.Len(), p.Head[p.Len()-1].Type
 }
 
 // atEnd returns the Gap after the last event of a source that is cut short.
