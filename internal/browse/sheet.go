@@ -107,7 +107,7 @@ func (w *sheetWriter) add(values []table.Value, problem bool) {
 }
 
 func (w *sheetWriter) seal() {
-	w.packed = s2.Encode(w.packed[:cap(w.packed)], w.rows)
+	w.packed = s2.EncodeSnappy(w.packed[:cap(w.packed)], w.rows)
 	w.open.size, w.unsent = len(w.packed), append(w.unsent, w.packed...)
 	w.leaves, w.rows = append(w.leaves, w.open), w.rows[:0]
 	w.open = leaf{offset: w.open.offset + int64(w.open.size)}

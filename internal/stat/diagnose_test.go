@@ -54,6 +54,8 @@ func TestClientCommands(t *testing.T) {
 	const (
 		publishOnly = "2026-03-09T23:57:00Z n c in PUBLISH packet_id=1 qos=1 topic=t\n2026-03-09T23:58:00Z n c in PUBLISH packet_id=2 qos=1 topic=t\n"
 		grepped     = "1709630000: Received PUBLISH from c (d0, q1, r0, m1, 't', ... (4 bytes))\n1709630060: Received PUBLISH from c (d0, q1, r0, m2, 't', ... (4 bytes))\n"
+		emqxPublish = " [MQTT] c@192.0.2.1:1883 msg: mqtt_packet_received, packet: PUBLISH(Q1, R0, D0, Topic=t, PacketId=1, Payload(text)=x)\n"
+		greppedEMQX = "2026-03-09T23:57:00+00:00" + emqxPublish + "2026-03-09T23:58:00+00:00" + emqxPublish
 		twoBrokers  = "2026-03-09T23:57:00Z east c in PINGREQ cluster=a\n2026-03-09T23:57:00Z west c in PINGREQ cluster=b\n"
 	)
 	const hostile = `2026-03-09T23:57:00Z n "it's $(x)\x1b[2J" out CONNACK reason_code=135` + "\n"
@@ -74,7 +76,8 @@ func TestClientCommands(t *testing.T) {
 			`"inflight_in":null,"inflight_out":null,"connections":null,"refused":null`},
 		{publishOnly, 0, []string{"client", "c"}, "2 messages\nreceived unknown"},
 		{"Received PINGREQ from c\nSending PINGRESP to c\n", 0, []string{"diagnose"}, "stuck-flow, keep-alive, slow-consumer, reconnect-loop: a log has no timestamps"},
-		{grepped, 0, []string{"diagnose"}, "warning  The broker does not answer messages  stuck-flow, suspected"},
+		{grepped, 0, []string{"diagnose"}, "stuck-flow: the trace shows no acknowledgements"},
+		{greppedEMQX, 0, []string{"diagnose"}, "This log holds no packet but PUBLISH"},
 		{twoBrokers, 0, []string{"clients"}, "west"},
 		{hostile, 0, []string{"diagnose"}, `tracecat --client $'it\047s \134$\134(x\134)\033\134[2J' -x`},
 		{hostile, 0, []string{"client", "it's $(x)\x1b[2J"}, "refused: not authorized"},

@@ -89,9 +89,10 @@ func (f *forms) recall(line string, start int, e *tracefmt.Event) bool {
 		if at > len(line) || line[end:at] != o.lead {
 			continue
 		}
-		if o.holes[0] == toID {
+		switch o.holes[0] {
+		case toID:
 			id, at = readID(line, at)
-		} else if o.holes[0] == toTopic {
+		case toTopic:
 			topic, topicEnd = at, skipTopic(line, at)
 			at = topicEnd
 		}
