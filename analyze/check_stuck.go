@@ -101,10 +101,6 @@ func (k *stuckFlows) Report(r *Report) {
 			f.Severity, f.Certainty = SeverityInfo, Suspected
 			f.Text += " The clocks do not put its connections in order, so the answer may have been paired with another flow."
 		}
-		if src := &r.Info.Sources[c.source]; src.Seen&packets&^tracefmt.SetOf(tracefmt.Publish) == 0 && !src.Has(tracefmt.Wire) {
-			f.Severity, f.Certainty, f.Statement = min(f.Severity, SeverityWarning), Suspected, ""
-			f.Advice = "This log holds no packet but PUBLISH. If it was cut down, as by grep, give the whole log and filter with --topic or --client."
-		}
 		r.Add(f)
 	}
 	r.needsClock(KindStuckFlow)

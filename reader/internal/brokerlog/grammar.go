@@ -42,6 +42,9 @@ type Grammar struct {
 	Serial bool
 	// Alone means that two brokers in one file are not a cluster.
 	Alone bool
+	// EveryPacket means that the broker logs all types of packet or none, so that a
+	// log which shows otherwise is Selective. AnswersAtOnce means that it never leaves a PUBLISH unanswered.
+	EveryPacket, AnswersAtOnce bool
 }
 
 // splitter turns raw lines into Lines.
@@ -121,6 +124,7 @@ type run struct {
 	opts source.Options
 	// origin wrote the first file's first record, so it is the node that the file names.
 	origin, path string
+	evidence     evidence // of the chunks that the stream has reached
 	told         sync.Map // the notices given so far
 }
 

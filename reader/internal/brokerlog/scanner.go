@@ -37,6 +37,8 @@ type Scanner struct {
 	// What this chunk's stamps have shown.
 	resolution            time.Duration
 	zoneless, yearAssumed bool
+
+	evidence evidence
 }
 
 // Scan moves to the next line.
@@ -86,6 +88,7 @@ func (s *Scanner) Accept(e *tracefmt.Event) bool {
 		s.Unread(l.Err)
 		return false
 	}
+	s.evidence.observe(e)
 	if l.Origin != "" {
 		e.Source = s.Node(s.run.node(l.Origin))
 	}
@@ -128,8 +131,16 @@ func (s *Scanner) describe() {
 	if s.zoneless {
 		zone = s.run.opts.Zone.String()
 	}
+	r, found := s.run, s.evidence
+	s.evidence = evidence{}
 	s.Describe(func(src *tracefmt.Source) {
 		src.Resolution, src.Zone = finer(src.Resolution, resolution), cmp.Or(src.Zone, zone)
+		if r.evidence.take(&found); !r.EveryPacket {
+			return
+		}
+		if src.Traits &^= tracefmt.Selective; r.evidence.selected(r.AnswersAtOnce) {
+			src.Traits |= tracefmt.Selective
+		}
 	})
 }
 

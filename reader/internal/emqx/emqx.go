@@ -31,7 +31,8 @@ var grammar = brokerlog.Grammar{
 		return l.Own || strings.HasPrefix(l.Text, "{") && strings.Contains(l.Text, `"msg"`)
 	},
 	// A line can repeat one that many other connections' lines stand after.
-	Serial: true,
+	Serial:      true,
+	EveryPacket: true,
 }
 
 // node reads "<node>-trace_<name>_<date>.log", an entry of the download.

@@ -18,8 +18,7 @@ var Format = source.Format{
 	Source: tracefmt.Source{Kind: "mosquitto", Traits: tracefmt.ShowsCloses, Unit: tracefmt.Line},
 	Detect: grammar.Detect,
 	Read: func(files iter.Seq[source.File], opts source.Options, out *source.Sink) error {
-		var all evidence
-		return grammar.Read(files, opts, out, func(s *brokerlog.Scanner) { parse(s, &all) })
+		return grammar.Read(files, opts, out, parse)
 	},
 }
 
@@ -28,6 +27,8 @@ var grammar = brokerlog.Grammar{
 	Recognises: func(l *brokerlog.Line) bool { return peek(l).Type != 0 },
 	Starts:     starts,
 	Alone:      true,
+
+	EveryPacket: true, AnswersAtOnce: true,
 }
 
 // starts is false for the lines that can add to a packet or repeat one, and for
@@ -89,26 +90,18 @@ type parser struct {
 	*brokerlog.Scanner
 	event tracefmt.Event
 	details
-	evidence evidence
 	// The last event that was not a note.
 	last                  tracefmt.Head
 	lastClient, lastTopic string
 	mqtt31                bool // the last CONNECT was of that version
 }
 
-// parse adds a chunk's evidence to all once the stream reaches it.
-func parse(s *brokerlog.Scanner, all *evidence) {
+func parse(s *brokerlog.Scanner) {
 	p := parser{Scanner: s}
 	for s.Scan() {
 		p.line()
 	}
 	p.release()
-	found := p.evidence
-	s.Describe(func(src *tracefmt.Source) {
-		all.add(&found)
-		found = evidence{} // this is called for each broker in the file
-		all.describe(src)
-	})
 }
 
 func (p *parser) line() {
@@ -139,7 +132,6 @@ func (p *parser) line() {
 		p.nameBridge(e)
 		if p.release(); p.Accept(e) {
 			p.relate(e, message)
-			p.evidence.observe(e)
 			p.addOrHold(e)
 		}
 	}
