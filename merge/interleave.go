@@ -29,6 +29,7 @@ type merger struct {
 	unended int
 	dry     []*cursor // those that need a new batch
 	err     error
+	copies  bool // every batch is in out
 
 	out     tracefmt.Batch
 	lent    tracefmt.Batch // of the last cursor's rows
@@ -41,7 +42,7 @@ type merger struct {
 	debt int
 }
 
-func interleave(streams []tracefmt.Stream) tracefmt.Stream {
+func interleave(streams []tracefmt.Stream) *merger {
 	m := &merger{dict: new(tracefmt.Dict), ranking: newRanking(len(streams)), unended: len(streams)}
 	for i, s := range streams {
 		c := &cursor{stream: s, order: i}
@@ -59,7 +60,7 @@ func (m *merger) Next() (*tracefmt.Batch, error) {
 		return nil, m.err
 	}
 	b, last := &m.out, m.all[m.ranking.first()]
-	if m.unended == 1 {
+	if m.unended == 1 && !m.copies {
 		b, m.lent = &m.lent, last.lend(batchRows)
 	} else {
 		last = m.gather()

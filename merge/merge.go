@@ -26,6 +26,9 @@ type Options struct {
 	Shift map[string]time.Duration
 	// Sort gives strict time order even within a stream, spilling to disk.
 	Sort bool
+	// Ahead reads the streams on another goroutine, which speeds up a slow analysis.
+	// Info and Close then wait for a read in progress, so it is not for live input.
+	Ahead bool
 }
 
 // Streams merges the streams. Closing the result closes them all.
@@ -46,7 +49,10 @@ func Streams(opts Options, streams ...tracefmt.Stream) tracefmt.Stream {
 	}
 	if opts.Sort {
 		// A second pass interns the names again.
-		return interleave([]tracefmt.Stream{spill.ByTime(interleave(ordered))})
+		ordered = []tracefmt.Stream{spill.ByTime(interleave(ordered))}
+	}
+	if opts.Ahead {
+		return &ahead{merger: interleave(ordered), closed: make(chan struct{})}
 	}
 	return interleave(ordered)
 }

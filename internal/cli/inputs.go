@@ -141,7 +141,9 @@ func (s *Session) merge(in *Inputs, args []string) (tracefmt.Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	merged := merge.Streams(in.Merge, streams...)
+	how := in.Merge
+	how.Ahead = !s.Live()
+	merged := merge.Streams(how, streams...)
 	s.opened = append(s.opened, merged)
 	if len(in.Merge.Shift) > 0 {
 		return &shiftCheck{merged, in.Merge.Shift}, nil
