@@ -129,8 +129,9 @@ func (g *flowGroups) find(key tracefmt.NameID, f *queuedFlow) *flowGroup {
 		}
 		link = &group.next
 	}
-	*link = g.groups.Add(flowGroup{next: *link, dir: f.dir, qos: f.qos})
-	return g.groups.At(*link)
+	i := g.groups.Add()
+	*g.groups.At(i), *link = flowGroup{next: *link, dir: f.dir, qos: f.qos}, i
+	return g.groups.At(i)
 }
 
 func (g *flowGroups) keep(group *flowGroup, f *keptFlow) {
@@ -150,8 +151,7 @@ func (g *flowGroups) keep(group *flowGroup, f *keptFlow) {
 		group.failed++
 	}
 	if group.count++; g.vacant == 0 {
-		group.newest = g.kept.Add(*f)
-		return
+		g.vacant = g.kept.Add()
 	}
 	room := g.kept.At(g.vacant)
 	group.newest, g.vacant, *room = g.vacant, room.next, *f

@@ -62,9 +62,10 @@ func (s *store) fetch(events []event) {
 	index, mix, sum := s.index, s.mix, slot(0)
 	for i := range events {
 		events[i].flow = events[i].Dir ^ 3*tracefmt.Direction(uint32(answers)>>(events[i].Type&31)&1)
-		hash := events[i].key().hash(mix)
-		events[i].hash = hash
-		sum += index[home(hash, len(index))].slot
+		events[i].hash = events[i].key().hash(mix)
+	}
+	for i := range events {
+		sum += index[home(events[i].hash, len(index))].slot
 	}
 	s.fetched = sum
 }

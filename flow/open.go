@@ -100,7 +100,7 @@ func (s *store) at(i slot) *open { return s.flows.At(uint32(i)) }
 func (s *store) add() (slot, *open) {
 	i := s.free
 	if i == 0 {
-		i = slot(s.flows.Add(open{}))
+		i = slot(s.flows.Add())
 	}
 	o := s.at(i)
 	if !o.is(inBorrows) {

@@ -28,6 +28,9 @@ func (t *Tracker) checkpoint(s *session) {
 
 // overran reports whether o has a checkpoint that its cluster's packets have not reached.
 func (t *Tracker) overran(o *open) bool {
+	if len(t.checkpoints) == 0 {
+		return false
+	}
 	c, ok := t.checkpoints[o.id]
 	return ok && t.sources[o.source].cluster.lastPacket < c.time
 }

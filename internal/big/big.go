@@ -7,14 +7,18 @@ import "github.com/msgtrace/msgtrace/internal/view"
 // hugeBytes is the size from which huge pages waste little.
 const hugeBytes = 4 << 20
 
-// Make is make for a table that will be used all over.
-func Make[T any](n int) []T {
+func reserve[T any](n int) []T {
 	s := make([]T, n)
 	if raw := view.Bytes(view.Raw(s)); len(raw) >= hugeBytes {
 		adviseHuge(raw)
 	}
-	// A page that is first read and then written is fetched twice.
-	clear(s)
+	return s
+}
+
+// Make is make for a table that will be used all over.
+func Make[T any](n int) []T {
+	s := reserve[T](n)
+	clear(s) // a page that is first read and then written is fetched twice
 	return s
 }
 
@@ -24,12 +28,7 @@ func Grow[T any](s []T, n int) []T {
 	if n <= cap(s)-len(s) {
 		return s
 	}
-	grown := make([]T, len(s), len(s)+max(n, len(s)))
-	if raw := view.Bytes(view.Raw(grown[:cap(grown)])); len(raw) >= hugeBytes {
-		adviseHuge(raw)
-	}
-	copy(grown, s)
-	return grown
+	return append(reserve[T](len(s) + max(n, len(s)))[:0], s...)
 }
 
 // Append is append by way of Grow.
