@@ -5,6 +5,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/msgtrace/msgtrace/internal/big"
 	"github.com/msgtrace/msgtrace/tracefmt/internal/column"
 )
 
@@ -72,7 +73,7 @@ func (t *segmentTable) add(part uint32, body []byte) bool {
 func (t *segmentTable) reserve() {
 	const large, whole = 256 << 10, segmentBytes + blockBytes + 1<<20
 	if data := t.names.data; len(data) >= large && cap(data) < whole {
-		t.names.data = append(make([]byte, 0, whole), data...)
+		t.names.data = big.Grow(data, whole-len(data))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
+	"github.com/klauspost/compress"
 	"github.com/klauspost/compress/huff0"
 	"github.com/klauspost/compress/zstd"
 )
@@ -61,14 +62,14 @@ func Pack[T Integer](p *Packer, b *Buffer, values []T) {
 	}
 }
 
-func appendRun(b *Buffer, data []byte, compress func([]byte) []byte) {
+func appendRun(b *Buffer, data []byte, pack func([]byte) []byte) {
 	if len(data) > 1 && bytes.Equal(data[1:], data[:len(data)-1]) {
 		*b = append(*b, constant, data[0])
 		return
 	}
 	if len(data) >= minCompressed {
-		// A gain of under a fifth is not worth the time to decode it.
-		if packed := compress(data); len(packed) < len(data)-len(data)/5 {
+		// A gain of under a quarter is not worth the time to decode it.
+		if packed := pack(data); len(packed) < len(data)-len(data)/4 {
 			*b = append(*b, compressed)
 			b.Bytes(packed)
 			return
@@ -95,8 +96,11 @@ func (p *Packer) compressPlane(plane []byte) []byte {
 	if len(plane) <= sampleSize || len(plane) > maxLiterals {
 		return p.compress(plane)
 	}
-	coded := p.literalsOnly(plane)
-	sample := p.compress(plane[(len(plane)-sampleSize)/2:][:sampleSize])
+	middle, coded := plane[(len(plane)-sampleSize)/2:][:sampleSize], plane
+	if compress.ShannonEntropyBits(middle) < 6*sampleSize {
+		coded = p.literalsOnly(plane)
+	}
+	sample := p.compress(middle)
 	if 4*len(sample)*len(plane) < 3*len(coded)*sampleSize {
 		if packed := p.compress(plane); len(packed) < len(coded) {
 			return packed
