@@ -69,6 +69,16 @@ func (c *clockWatch) order(cause, effect stamp) {
 	}
 }
 
+// disagree reports whether some effect was stamped that much before its cause.
+func (c *clockWatch) disagree(by time.Duration) bool {
+	for _, d := range c.delays {
+		if d.least <= -by {
+			return true
+		}
+	}
+	return false
+}
+
 // Events implements Observer.
 func (c *clockWatch) Events(v *View) {
 	if v.tracker == nil { // records, whose order means nothing

@@ -23,7 +23,15 @@ type DeliveryStats struct {
 	// Wait runs from the PUBLISH to the copy, Subscriber from there to the final
 	// acknowledgement, and EndToEnd over both. Ambiguous links count only for Subscriber.
 	Wait, Subscriber, EndToEnd Histogram
+	// Skewed counts the copies that are left out of Wait and EndToEnd, because they
+	// crossed between nodes and the nodes' clocks disagree.
+	Skewed int64
+
+	crossed *legs // until the clocks are known
 }
+
+// legs holds the times that span the clocks of two nodes.
+type legs struct{ wait, endToEnd Histogram }
 
 func (s *DeliveryStats) add(c *Copy) {
 	switch {
@@ -38,12 +46,35 @@ func (s *DeliveryStats) add(c *Copy) {
 	if d, ok := c.SubscriberTime(); ok {
 		s.Subscriber.Add(d)
 	}
-	if d, ok := c.Wait(); ok && c.Link != flow.Ambiguous {
-		s.Wait.Add(d)
+	wait, linked := c.Wait()
+	if !linked || c.Link == flow.Ambiguous {
+		return
 	}
-	if d, ok := c.EndToEnd(); ok && c.Link != flow.Ambiguous {
-		s.EndToEnd.Add(d)
+	waits, wholes := &s.Wait, &s.EndToEnd
+	if c.From.Source != c.To.Source {
+		if s.crossed == nil {
+			s.crossed = new(legs)
+		}
+		waits, wholes = &s.crossed.wait, &s.crossed.endToEnd
 	}
+	waits.Add(wait)
+	if d, ok := c.EndToEnd(); ok {
+		wholes.Add(d)
+	}
+}
+
+// settle counts the copies that crossed nodes, or leaves them out. Under skew their
+// waits are off by the offset, and without payloads may be those of other messages.
+func (s *DeliveryStats) settle(skewed bool) {
+	switch {
+	case s.crossed == nil:
+	case skewed:
+		s.Skewed = s.crossed.wait.Count() + s.crossed.wait.Negative()
+	default:
+		s.Wait.Merge(&s.crossed.wait)
+		s.EndToEnd.Merge(&s.crossed.endToEnd)
+	}
+	s.crossed = nil
 }
 
 func (s *DeliveryStats) merge(other *DeliveryStats) {
@@ -53,7 +84,7 @@ func (s *DeliveryStats) merge(other *DeliveryStats) {
 	for i, n := range other.Reasons {
 		s.Reasons[i] += n
 	}
-	s.Repeats += other.Repeats
+	s.Repeats, s.Skewed = s.Repeats+other.Repeats, s.Skewed+other.Skewed
 	s.Wait.Merge(&other.Wait)
 	s.Subscriber.Merge(&other.Subscriber)
 	s.EndToEnd.Merge(&other.EndToEnd)
@@ -93,12 +124,14 @@ type Deliveries struct {
 	rows   subscribers[SubscriberRow]
 	nobody DeliveryStats
 	tick   time.Duration
+	skew   time.Duration // from which clocks disagree
 }
 
 // NewDeliveries returns a Deliveries. Give Run the same options.
 func NewDeliveries(opts Options) *Deliveries {
-	s := new(Deliveries)
+	s := &Deliveries{skew: opts.Thresholds.WithDefaults().Skew}
 	s.copier = newCopier(flow.LinkOptions{Timeout: opts.Flow.AckTimeout}, s.add)
+	s.copier.crossings = &crossings{clocks: new(clockWatch)}
 	return s
 }
 
@@ -106,7 +139,7 @@ func NewDeliveries(opts Options) *Deliveries {
 // checks link the messages anyway. They lack the subscribers' acknowledgements,
 // so of their latencies only Wait is whole. They are no Observer of the Run.
 func ShareDeliveries(shared *Shared) *Deliveries {
-	s, c := new(Deliveries), Copy{Done: tracefmt.NoTime}
+	s, c := &Deliveries{skew: shared.Thresholds.Skew}, Copy{Done: tracefmt.NoTime}
 	s.copier = &copier{Links: linksOf(shared, func(d *flow.Delivery) {
 		c.Delivery = *d
 		s.add(&c)
@@ -187,6 +220,10 @@ func (s *Deliveries) End(info tracefmt.Info) {
 }
 
 func (s *Deliveries) rank(info tracefmt.Info) {
+	skewed := s.copier.crossings.clocks.disagree(max(s.skew, Resolution(info)+1))
+	for _, row := range s.rows.all {
+		row.settle(skewed)
+	}
 	s.tick = Resolution(info)
 	slices.SortStableFunc(s.rows.all, func(a, b *SubscriberRow) int {
 		aMissed, _ := a.Missed()
@@ -225,6 +262,7 @@ func (s *Deliveries) Table() table.Table {
 			return mostly.String()
 		}).Rare(),
 		table.Count("repeats", func(r row) int64 { return r.Repeats }).Rare(),
+		table.Count("skewed", func(r row) int64 { return r.Skewed }).Detail(),
 	}
 	for link, name := range []string{"no_origin", "exact", "inferred", "ambiguous"} {
 		fields = append(fields, table.Count(name, func(r row) int64 { return r.Links[link] }).Detail())

@@ -156,3 +156,20 @@ func TestFilterSelectsDeliveriesByEitherEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestSkewedCrossingsHaveNoWait(t *testing.T) {
+	const script = `1s a sensor in PUBLISH qos=0 topic=t payload=one
+		1.002s a near out PUBLISH qos=0 topic=t payload=one
+		1.005s b far out PUBLISH qos=0 topic=t payload=one`
+	for shift, want := range map[time.Duration]string{0: "2 waits up to 5ms, 0 skewed", -3 * time.Second: "1 waits up to 2ms, 1 skewed"} {
+		deliveries := analyze.NewDeliveries(analyze.Options{})
+		events := merge.Streams(merge.Options{Shift: map[string]time.Duration{"b": shift}, Sort: true}, tracetest.Stream(t, tracefmt.Source{}, script))
+		if err := analyze.Run(events, analyze.Options{}, deliveries); err != nil {
+			t.Fatal(err)
+		}
+		total := deliveries.Total()
+		if got := fmt.Sprintf("%d waits up to %v, %d skewed", total.Wait.Count(), total.Wait.Latency().Max, total.Skewed); got != want {
+			t.Errorf("shifted by %v: got %s, want %s", shift, got, want)
+		}
+	}
+}

@@ -13,7 +13,7 @@ type Options struct {
 	Filter   *filter.Filter
 	Flow     flow.Options
 	Messages flow.MessageOptions
-	// Thresholds are read by NewDiagnosis.
+	// Thresholds are read by NewDiagnosis and NewDeliveries.
 	Thresholds Thresholds
 }
 

@@ -67,7 +67,7 @@ func TestNothingLostOrDuplicated(t *testing.T) {
 			want, streams = append(want, events...), append(streams, stream(fmt.Sprint(n), events))
 		}
 		slices.SortStableFunc(want, func(a, b tracefmt.Event) int { return cmp.Compare(a.Time, b.Time) })
-		got := tracetest.Collect(t, merge.Streams(merge.Options{}, streams...))
+		got := tracetest.Collect(t, merge.Streams(merge.Options{Ahead: seed%2 == 0}, streams...))
 		if !slices.EqualFunc(got, want, func(a, b tracefmt.Event) bool {
 			return a.Time == b.Time && a.Head == b.Head && a.Node == b.Node && a.Client == b.Client &&
 				a.Topic == b.Topic && slices.Equal(a.Payload, b.Payload)
@@ -75,6 +75,23 @@ func TestNothingLostOrDuplicated(t *testing.T) {
 			t.Errorf("seed %d: the merge of %d events is not their stable sort", seed, len(want))
 		}
 	}
+}
+
+func TestAheadStopsAtClose(t *testing.T) {
+	events := merge.Streams(merge.Options{Ahead: true}, stream("a", at(make([]tracefmt.Time, 100_000)...)))
+	read := 0
+	for b, err := range tracefmt.Batches(events) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if read += b.Len(); read > 10_000 && read < 15_000 {
+			if err := events.Close(); err != nil || len(events.Info().Sources) != 1 {
+				t.Fatal(err, events.Info())
+			}
+			return
+		}
+	}
+	t.Errorf("read %d events without a chance to close", read)
 }
 
 func ExampleStreams() {

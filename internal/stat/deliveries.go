@@ -170,6 +170,9 @@ func showLinks(s *render.Screen, deliveries *analyze.Deliveries, total *analyze.
 	if len(links) > 0 {
 		notes = append(notes, "Copies: "+strings.Join(links, ", ")+".")
 	}
+	if total.Skewed > 0 {
+		notes = append(notes, fmt.Sprintf("Left out of broker wait, as they crossed between nodes whose clocks disagree: %s. tracestat diagnose gives the --shift that mends it.", spell.Count(total.Skewed)))
+	}
 	if n := total.Wait.Negative(); n > 0 {
 		notes = append(notes, fmt.Sprintf("Left out of broker wait, as the nodes' clocks put the copy first: %s.", spell.Count(n)))
 	}
