@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
+	"github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -89,7 +90,7 @@ func arrowType(k kind, dictionaries bool) arrow.DataType {
 // arrowData returns c's rows as type t, sharing c's memory where it can.
 func arrowData(c *column, t arrow.DataType) arrow.ArrayData {
 	n := len(c.valid)
-	valid := appendBits(nil, asBytes(c.valid), 1)
+	valid := appendBits(nil, view.Memory(c.valid), 1)
 	nulls := n - bitutil.CountSetBits(valid, 0, n)
 	data := func(children []arrow.ArrayData, values ...[]byte) *array.Data {
 		return array.NewData(t, n, buffers(append([][]byte{valid}, values...)...), children, nulls, 0)

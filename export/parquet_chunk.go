@@ -68,7 +68,7 @@ func (k *chunk) addPage(c *column, leaf int) {
 		m.body, count = appendLevels(appendLevels(m.body, m.repeated, 1), m.defined, 2), len(m.defined)
 	} else {
 		m.fillFlat(c, k)
-		m.body = appendLevels(m.body, asBytes(c.valid), 1)
+		m.body = appendLevels(m.body, view.Memory(c.valid), 1)
 	}
 	m.body = append(m.body, m.values...)
 	m.values = m.zstd.EncodeAll(m.body, m.values[:0])
@@ -83,7 +83,7 @@ func (k *chunk) addPage(c *column, leaf int) {
 }
 
 func (m *pageMaker) fillFlat(c *column, k *chunk) {
-	count := bytes.Count(asBytes(c.valid), []byte{1})
+	count := bytes.Count(view.Memory(c.valid), []byte{1})
 	k.nulls += int64(len(c.valid) - count)
 	switch {
 	case count == 0 && c.indexed():

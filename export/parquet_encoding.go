@@ -58,7 +58,7 @@ func appendRun[T uint8 | uint32](dst []byte, values []T, width int) []byte {
 // appendBits packs values of up to 32 bits, lowest bit first, into whole bytes.
 func appendBits[T uint8 | uint32](dst []byte, values []T, width int) []byte {
 	end := len(dst) + (len(values)*width+7)/8
-	if raw := view.Raw(values); len(raw) == len(values) && width < 8 {
+	if raw := view.String(view.Memory(values)); len(raw) == len(values) && width < 8 {
 		dst, values = appendEights(dst, raw, width), values[len(values)&^7:]
 	}
 	word, filled := uint64(0), 0
@@ -85,6 +85,3 @@ func appendEights(dst []byte, values string, width int) []byte {
 	}
 	return dst[:end]
 }
-
-// asBytes returns flags as zeros and ones, to be read.
-func asBytes(flags []bool) []uint8 { return view.Bytes(view.Raw(flags)) }

@@ -132,7 +132,7 @@ func (d *blockDecoder) readShapes() bool {
 // allBelow compares four codes at a time with a limit of at most 1<<15.
 func allBelow(codes []uint16, limit int) bool {
 	const each = 0x0001_0001_0001_0001
-	raw, lift, high := view.Bytes(view.Raw(codes)), (1<<15-uint64(limit))*each, uint64(0)
+	raw, lift, high := view.Memory(codes), (1<<15-uint64(limit))*each, uint64(0)
 	for ; len(raw) >= 8; raw = raw[8:] {
 		four := binary.NativeEndian.Uint64(raw)
 		high |= four | (four + lift)

@@ -9,7 +9,7 @@ const hugeBytes = 4 << 20
 
 func reserve[T any](n int) []T {
 	s := make([]T, n)
-	if raw := view.Bytes(view.Raw(s)); len(raw) >= hugeBytes {
+	if raw := view.Memory(s); len(raw) >= hugeBytes {
 		adviseHuge(raw)
 	}
 	return s

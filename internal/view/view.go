@@ -1,8 +1,10 @@
-// Package view deals with shared memory: it converts between strings and bytes
-// without copying, and compares slices by identity or as raw memory. It is the project's only use of unsafe.
+// Package view deals with shared memory: it converts between strings, slices and
+// bytes without copying, and compares slices by identity or as raw memory. It is
+// the project's only use of unsafe.
 package view
 
 import (
+	"bytes"
 	"encoding/binary"
 	"unsafe"
 )
@@ -25,7 +27,7 @@ func Same[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[
 
 // Uniform reports whether all of s are equal, many times faster than a loop. T must have no padding or pointers.
 func Uniform[T comparable](s []T) bool {
-	return len(s) == 0 || Raw(s[1:]) == Raw(s[:len(s)-1])
+	return len(s) == 0 || bytes.Equal(Memory(s[1:]), Memory(s[:len(s)-1]))
 }
 
 // Zero is Uniform, for the zero value.
@@ -34,8 +36,8 @@ func Zero[T comparable](s []T) bool {
 	return len(s) == 0 || s[0] == zero && Uniform(s)
 }
 
-// Raw returns the memory of s, which is valid only while s is unchanged.
-func Raw[T any](s []T) string {
+// Memory returns the bytes of s, which must hold no pointers if they are written to.
+func Memory[T any](s []T) []byte {
 	var one T
-	return unsafe.String((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(one)))
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(one)))
 }

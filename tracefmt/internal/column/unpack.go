@@ -72,7 +72,7 @@ func mergePlanes[T Integer](dst []T, low, high []byte, rank int) {
 		return
 	}
 	done := 0
-	if raw := view.Bytes(view.Raw(dst)); len(raw) == 2*len(dst) && littleEndian {
+	if raw := view.Memory(dst); len(raw) == 2*len(dst) && littleEndian {
 		done = interleave(raw, low, high)
 	}
 	for i := done; i < len(dst); i++ {
