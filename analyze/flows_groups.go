@@ -60,8 +60,8 @@ const (
 	maxKept = 64
 )
 
-// appendKey appends the names that f is grouped by, so that keys sort as the names
-// do. The sizes at the end keep apart names that hold a zero byte.
+// appendKey appends the names that f is grouped by, each ended by a zero byte, so that
+// keys sort as names without one do. The sizes at the end keep the others apart.
 func (g *flowGroups) appendKey(key []byte, f *flow.Flow) []byte {
 	var sizes [2]int
 	n := 0

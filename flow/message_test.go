@@ -259,13 +259,20 @@ func TestAJCQVerdictWithoutItsSendIsUnobserved(t *testing.T) {
 
 func TestANamelessTableIsNotAnotherMessage(t *testing.T) {
 	const table = "#Type #ProducerGroup #ClientHost #SendTime #CostTimes #Status\nPub checkout 192.0.2.1 2024-03-05 09:14:02 4ms success\n"
-	for want, names := range map[int][]string{1: {"table.txt", "7F000001.txt"}, 2: {"table.txt", "other.txt"}} {
-		got := 0
-		eachMessage(t, flow.MessageOptions{}, func(*flow.Message) { got++ },
-			reader.Reader(names[0], strings.NewReader(table)), reader.Reader(names[1], strings.NewReader(table)))
-		if got != want {
-			t.Errorf("%q: got %d messages, want %d", names, got, want)
-		}
+	truth, err := fixtures.RocketMQTruth("live-4.9.8")
+	if err != nil {
+		t.Fatal(err)
+	}
+	log := reader.Path(truth.Containers[0])
+	count := func(inputs ...reader.Input) (n int) {
+		eachMessage(t, flow.MessageOptions{}, func(*flow.Message) { n++ }, inputs...)
+		return n
+	}
+	named := func(name string) reader.Input { return reader.Reader(name, strings.NewReader(table)) }
+	alone := count(log)
+	got := []int{count(log, named("table.txt")), count(log, named("7F000001.txt")), count(named("table.txt"), named("7F000001.txt"))}
+	if want := []int{alone, alone + 1, 2}; !slices.Equal(got, want) {
+		t.Errorf("got %d messages, want %d", got, want)
 	}
 }
 

@@ -168,16 +168,17 @@ func (t *Tracker) prepare(e *event, s *session) {
 		t.connectionEvent(e, src, s)
 		return
 	}
+	plain := e.Session != 0 && e.Dir != 0
 	if t.connectionLogs {
 		src.cluster.lastPacket = e.now
-	} else {
+	} else if plain {
 		usual := &src.usual[e.Flags/tracefmt.HasReason&1]
 		*usual = usual.With(e.Type, e.Dir)
 	}
 	if e.Session != 0 && (s.link != online || s.pending || s.source != e.source) {
 		t.touch(e, src, s)
 	}
-	src.codes = src.codes || e.Type.IsAck() && e.Has(tracefmt.HasReason)
+	src.codes = src.codes || plain && e.Type.IsAck() && e.Has(tracefmt.HasReason)
 }
 
 // firstOfType gives their verdict to the flows that waited for e's type to occur.

@@ -201,6 +201,19 @@ func TestOpenFlowsKeepTheirTopics(t *testing.T) {
 	}
 }
 
+func TestACheckpointKeepsTheTopic(t *testing.T) {
+	sources := []tracefmt.Source{{}, {Hidden: tracefmt.AllTypes &^ tracefmt.SetOf(tracefmt.Closed)}}
+	publish := tracefmt.Head{Type: tracefmt.Publish, Dir: tracefmt.In, QoS: 1, Flags: tracefmt.HasID, PacketID: 1}
+	var got []string
+	track(tracefmt.FromEvents(sources, []tracefmt.Event{
+		{Time: 1, Head: publish, Client: "c", Topic: "t"},
+		{Time: 2, Head: tracefmt.Head{Type: tracefmt.Closed}, Client: "c", Source: 1},
+	}), flow.Options{}, func(f *flow.Flow) { got = append(got, f.Topic) })
+	if !slices.Equal(got, []string{"t"}) {
+		t.Errorf("got the topics %q", got)
+	}
+}
+
 func BenchmarkTracker(b *testing.B) {
 	cfg := sim.Benchmark()
 	cfg.Messages = 200_000

@@ -30,14 +30,14 @@ func (t *Tracker) drop(i slot, o *open, s *session) {
 }
 
 // giveUp reports a flow that can no longer finish, unless the verdict depends on
-// whether the awaited type ever occurs.
+// whether the awaited type ever occurs. Any log can turn out to be a selection.
 func (t *Tracker) giveUp(i slot, o *open) {
 	if t.overran(o) {
 		return // Finish will know whether the packets go on
 	}
 	src := &t.sources[o.source]
 	typ, dir := awaited(o.dir, o.qos, o.step)
-	if !o.is(refused|partial|blind) && !src.hidden.Has(typ, dir) && !src.shows(typ, dir) {
+	if !o.is(refused|partial|blind) && !src.hidden.Has(typ, dir) && !src.seen.Has(typ, dir) && src.traits&tracefmt.Wire == 0 {
 		src.waiting = big.Append(src.waiting, i)
 		return
 	}
@@ -64,7 +64,8 @@ func (t *Tracker) verdict(o *open) (Outcome, time.Duration) {
 	past := t.storyOf(s)
 	if t.overran(o) {
 		before := t.checkpoints[o.id]
-		o.state, s, past = before.state, &before.session, &before.story
+		const stored = ownTopic | inBorrows // where its topic is now
+		o.state, s, past = before.state&^stored|o.state&stored, &before.session, &before.story
 	}
 	hiddenCode := o.is(noCode) && (s.version == 5 || src.codes && src.traits&tracefmt.Wire == 0)
 	switch {

@@ -17,9 +17,10 @@ type cursor struct {
 
 	lent *tracefmt.Batch
 	// rows is lent with its sources and names translated to the merged stream's.
-	rows  tracefmt.Batch
-	at    int
-	blank struct{ peers, groups, attrs, payloads bool } // columns of rows
+	rows     tracefmt.Batch
+	at       int
+	rowBytes int                                           // of Data, on average
+	blank    struct{ peers, groups, attrs, payloads bool } // columns of rows
 	// places is where the rows before at go in the merged batch, if they are still to be copied.
 	places  []uint16
 	names   [4][]tracefmt.NameID
@@ -39,7 +40,7 @@ func (c *cursor) advance() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	c.lent, c.rows, c.at = b, *b, 0
+	c.lent, c.rows, c.at, c.rowBytes = b, *b, 0, len(b.Data)/b.Len()
 	c.blank.peers, c.blank.groups = view.Zero(b.Peer), view.Zero(b.Group)
 	c.blank.attrs, c.blank.payloads = view.Zero(b.Attrs), view.Zero(b.Payload)
 	return true, nil
@@ -64,14 +65,15 @@ func (c *cursor) intern(dict *tracefmt.Dict) {
 }
 
 // takeRun gives places, from n on, to the next row and those after it that are no later.
-// It returns the next place.
+// It returns how many.
 func (c *cursor) takeRun(n int) int {
 	times, places, i := c.rows.Time, c.places, c.at
 	for first, end := times[i], min(len(times), i+batchRows-n); i < end && times[i] <= first; i, n = i+1, n+1 {
 		places = append(places, uint16(n))
 	}
+	taken := i - c.at
 	c.at, c.places = i, places
-	return n
+	return taken
 }
 
 // deliver copies the rows that have places to out, whose rows are blank. It goes

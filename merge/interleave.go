@@ -10,11 +10,13 @@ import (
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-// A merged batch ends at batchRows, which keeps it in the processor's cache, or
-// once the batches that it draws on hold batchBytes.
+// A merged batch ends at batchRows or at about batchBytes, which keeps it in the
+// processor's cache. It cannot outgrow the batches that it draws on, so ending at
+// drawnBytes of those keeps its offsets in range.
 const (
 	batchRows  = 4096
-	batchBytes = 16 << 20
+	batchBytes = 1 << 20
+	drawnBytes = 1 << 30
 )
 
 // merger is a k-way merge over cursors:
@@ -68,7 +70,7 @@ func (m *merger) Next() (*tracefmt.Batch, error) {
 	if last.at == last.rows.Len() {
 		m.dry = append(m.dry, last)
 	}
-	if !m.passesNames(last) {
+	if b.Names = last.lent.Names; !m.passesNames(last) {
 		b.Names = m.dict.Names()
 	}
 	b.Sources, m.shared = m.sources, true
@@ -81,12 +83,13 @@ func (m *merger) passesNames(c *cursor) bool { return len(m.all) == 1 && c.lent.
 
 // gather fills out, and returns the cursor that gave the last row.
 func (m *merger) gather() (c *cursor) {
-	n, size := 0, 0
-	for m.drawn = m.drawn[:0]; n < batchRows && size < batchBytes; m.ranking.set(c.order, rankOf(c.order, c.rows.Time[c.at])) {
+	n, size, drawn := 0, 0, 0
+	for m.drawn = m.drawn[:0]; n < batchRows && size < batchBytes && drawn < drawnBytes; m.ranking.set(c.order, rankOf(c.order, c.rows.Time[c.at])) {
 		if c = m.all[m.ranking.first()]; len(c.places) == 0 {
-			m.drawn, size = append(m.drawn, c), size+len(c.rows.Data)
+			m.drawn, drawn = append(m.drawn, c), drawn+len(c.rows.Data)
 		}
-		if n = c.takeRun(n); c.at == c.rows.Len() {
+		taken := c.takeRun(n)
+		if n, size = n+taken, size+taken*c.rowBytes; c.at == c.rows.Len() {
 			break
 		}
 	}
@@ -95,8 +98,8 @@ func (m *merger) gather() (c *cursor) {
 	out.Resize(0)
 	out.Extend(n)
 	out.Resize(batchRows)
-	for _, drawn := range m.drawn {
-		drawn.deliver(out)
+	for _, from := range m.drawn {
+		from.deliver(out)
 	}
 	out.Resize(n)
 	return c

@@ -3,6 +3,7 @@ package merge_test
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -73,6 +74,39 @@ func TestNothingLostOrDuplicated(t *testing.T) {
 				a.Topic == b.Topic && slices.Equal(a.Payload, b.Payload)
 		}) {
 			t.Errorf("seed %d: the merge of %d events is not their stable sort", seed, len(want))
+		}
+	}
+}
+
+// A lost block of a binary trace is a batch with names of its own, between shared ones.
+type mixedNames struct {
+	tracefmt.Stream
+	dict    tracefmt.Dict
+	batches int
+}
+
+func (s *mixedNames) Next() (*tracefmt.Batch, error) {
+	if s.batches++; s.batches > 6 {
+		return nil, io.EOF
+	}
+	b, e := &tracefmt.Batch{Sources: s.Info().Sources}, &tracefmt.Event{Client: fmt.Sprint(s.batches)}
+	if s.batches%3 == 2 {
+		b.Append(e)
+	} else {
+		b.AppendInterned(e, &s.dict)
+		b.Names = s.dict.Names()
+	}
+	return b, nil
+}
+
+func TestNamesOfBothKinds(t *testing.T) {
+	for _, ahead := range []bool{false, true} {
+		got := ""
+		for _, e := range tracetest.Collect(t, merge.Streams(merge.Options{Ahead: ahead}, &mixedNames{Stream: stream("a", nil)})) {
+			got += e.Client
+		}
+		if got != "123456" {
+			t.Errorf("ahead %v: got the clients %q", ahead, got)
 		}
 	}
 }

@@ -34,18 +34,18 @@ func (w *walker) tolerate(name string, err error) error {
 	return nil
 }
 
-var errNameless = errors.New("passed over: it names no message, and so would count twice beside the other traces; give --message-id, or name the file after the id")
+var errNameless = errors.New("passed over: it names no message, and so could count twice beside the other traces; give --message-id, or name the file after the id")
 
-// passOverNameless drops the files about an unknown message, if others may hold the same.
+// passOverNameless drops the files about an unknown message, if a file of many messages may hold the same.
 func (w *walker) passOverNameless() {
-	named := map[string]bool{}
+	bulk := map[string]bool{}
 	for _, f := range w.files {
-		if f.format != nil && !f.nameless {
-			named[f.format.Source.Cluster] = true
+		if f.format != nil && f.format.Nameless == nil {
+			bulk[f.format.Source.Cluster] = true
 		}
 	}
 	w.files = slices.DeleteFunc(w.files, func(f *file) bool {
-		drop := f.nameless && named[f.format.Source.Cluster]
+		drop := f.nameless && bulk[f.format.Source.Cluster]
 		if drop {
 			w.report(&tracefmt.Problem{File: f.name, Err: errNameless, Notice: true})
 		}

@@ -26,7 +26,7 @@ type Format struct {
 	// node is the file's name less its extension and rotation suffix.
 	Node func(head []byte, path string) string
 	// Nameless, if set, reports whether nothing says which message a file is about.
-	// Beside other sources of its Cluster, it would count as one more.
+	// Beside other formats of its Cluster, it could count as one more.
 	Nameless func(head []byte, path string, opts Options) bool
 	// Read parses a node's files, oldest first, so state may carry over from one
 	// to the next. A bad record goes to Sink.Problem and costs only itself; an

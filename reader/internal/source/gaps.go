@@ -18,7 +18,7 @@ type gaps struct {
 
 	lastType tracefmt.Type
 	events   int
-	silence  tracefmt.Time // the longest so far
+	silence  time.Duration // the longest so far
 }
 
 // before returns the Gap that has to precede p's events, or nil.
@@ -42,9 +42,9 @@ func (g *gaps) before(p *parcel) *tracefmt.Batch {
 }
 
 // A silence between two files of a log stands for missing ones if it is at least
-// minHole, and holeFactor times as long as any among minEvents or more.
+// minHole, and holeFactor times as long as any within a file, among minEvents or more.
 const (
-	minHole    = tracefmt.Time(time.Minute)
+	minHole    = time.Minute
 	holeFactor = 4
 	minEvents  = 100
 )
@@ -56,20 +56,21 @@ func (g *gaps) hole(p *parcel) bool {
 	silence, timed := p.Time[0].Since(g.last)
 	return timed && g.events >= minEvents && p.Pos[0].File() != g.pos.File() && src.Unit == tracefmt.Line &&
 		!src.Hidden.Has(tracefmt.Publish, tracefmt.In) && g.lastType != tracefmt.Restart && p.Head[0].Type != tracefmt.Restart &&
-		tracefmt.Time(silence) >= minHole && tracefmt.Time(silence)/holeFactor > g.silence
+		silence >= minHole && silence/holeFactor > g.silence
 }
 
 // watch learns the silences within a file.
 func (g *gaps) watch(p *parcel) {
-	previous, longest := p.Time[0], g.silence
+	if len(p.Sources[0].Files) < 2 {
+		return
+	}
+	previous, longest := tracefmt.NoTime, g.silence
 	if g.started && p.Pos[0].File() == g.pos.File() {
 		previous = g.last
 	}
-	// All of a busy log's parcel is shorter than that, and needs no look at its rows.
-	if span := p.Time[p.Len()-1] - previous; span < 0 || span > max(longest, minHole/holeFactor) {
-		for _, t := range p.Time {
-			longest, previous = max(longest, t-previous), t
-		}
+	for _, t := range p.Time {
+		silence, _ := t.Since(previous)
+		longest, previous = max(longest, silence), t
 	}
 	g.silence, g.events, g.lastType = longest, g.events+p.Len(), p.Head[p.Len()-1].Type
 }
