@@ -40,6 +40,20 @@ func TestBlankLineBomb(t *testing.T) {
 	}
 }
 
+func TestEventsAfterALostBlock(t *testing.T) {
+	const blocks, blockRows = 4, 1 << 15
+	var lines strings.Builder
+	for i := range blocks * blockRows {
+		fmt.Fprintf(&lines, "2026-03-09T23:57:00Z n client-%d in PUBACK packet_id=%d\n", i%10, 1+i*i%65521)
+	}
+	file := []byte(output(t, lines.String(), "tracecat", "-f", "trace"))
+	file[len(file)*3/8] ^= 1
+	events := wantWarning(t, cli.Damaged, "32768 events are lost", "tracecat", saved(t, "x.trace", string(file)))
+	if got := strings.Count(events, " client-"); got != (blocks-1)*blockRows {
+		t.Errorf("kept %d events", got)
+	}
+}
+
 func TestFailedChecksumProvesNothing(t *testing.T) {
 	var packed bytes.Buffer
 	z := gzip.NewWriter(&packed)
