@@ -84,11 +84,19 @@ func FuzzRead(f *testing.F) {
 	for _, data := range forms(f) {
 		f.Add(data)
 	}
+	f.Add([]byte("a title\n> \n```\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
+		// Below an event no line is a title. Quote marks and code fences are still passed over.
+		data = append([]byte("2026-03-09T23:57:00Z n c in PINGREQ\n"), data...)
 		res := sourcetest.Read(t, own.Format, source.Options{NoPayload: true}, data)
 		lines := 0
 		for line := range bytes.Lines(data) {
-			lines += min(1, len(bytes.TrimSpace(line)))
+			if line[0] == '>' {
+				line = bytes.TrimLeft(line, "> ")
+			}
+			if line = bytes.TrimSpace(line); len(line) > 0 && !bytes.HasPrefix(line, []byte("```")) && string(line) != "{code}" {
+				lines++
+			}
 		}
 		if got := len(res.Events) + len(res.Problems); got != lines {
 			t.Errorf("%d lines gave %d events and problems", lines, got)
