@@ -17,6 +17,9 @@ type Options struct {
 	Thresholds Thresholds
 }
 
+// viewRows is how many rows stay in the processor's cache from one observer to the next.
+const viewRows = 4096
+
 // Run reads all of events, which should come from package merge, and shows them
 // to the observers. It does not close events.
 func Run(events tracefmt.Stream, opts Options, observers ...Observer) error {
@@ -46,7 +49,7 @@ func Run(events tracefmt.Stream, opts Options, observers ...Observer) error {
 	}
 	tracker := flow.NewTracker(opts.Flow, report)
 	selector = filter.NewSelector(opts.Filter, events.Info(), tracker)
-	view := View{tracker: tracker, selector: selector}
+	view := View{Batch: new(tracefmt.Batch), tracker: tracker, selector: selector}
 	for b, err := range tracefmt.Batches(events) {
 		if err != nil {
 			return err
@@ -54,14 +57,13 @@ func Run(events tracefmt.Stream, opts Options, observers ...Observer) error {
 		if err := messages.take(b); err != nil {
 			return err
 		}
-		if b.Len() == 0 {
-			continue
-		}
-		view.Batch = b
-		view.Steps, view.Selected = selector.Select(b)
-		view.Turns = tracker.Turns()
-		for _, o := range observers {
-			o.Events(&view)
+		for lo := 0; lo < b.Len(); lo += viewRows {
+			*view.Batch = b.Slice(lo, min(lo+viewRows, b.Len()))
+			view.Steps, view.Selected = selector.Select(view.Batch)
+			view.Turns = tracker.Turns()
+			for _, o := range observers {
+				o.Events(&view)
+			}
 		}
 	}
 	info := events.Info()

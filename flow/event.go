@@ -28,7 +28,7 @@ func (t *Tracker) load(b *tracefmt.Batch, lo, hi int) []event {
 	events := t.loaded[:hi-lo]
 	copyRows(events, b, lo)
 	watchClocks(events, t.sources, t.first+ID(lo))
-	t.sessions.identify(b, lo, t.sources, events)
+	t.sessions.identify(b, lo, t.sources, len(t.clusters) == 1, events)
 	t.fetch(events)
 	t.fetchStories(events)
 	return events

@@ -33,9 +33,9 @@ func newSessionTable() sessionTable {
 }
 
 // identify gives the events, which are the rows from lo on, their sessions.
-func (t *sessionTable) identify(b *tracefmt.Batch, lo int, sources []source, events []event) {
+func (t *sessionTable) identify(b *tracefmt.Batch, lo int, sources []source, oneCluster bool, events []event) {
 	known, clients := t.memo.For(&b.Names), b.Client[lo:]
-	if t.recognise(events, clients, known, sources) {
+	if t.recognise(events, clients, known) && oneCluster {
 		return
 	}
 	t.strangers = t.strangers[:0]
@@ -43,6 +43,9 @@ func (t *sessionTable) identify(b *tracefmt.Batch, lo int, sources []source, eve
 		if e, client := &events[i], clients[i]; client != 0 && t.all[e.Session].cluster != sources[e.source].clusterID {
 			e.Session, t.strangers = 0, append(t.strangers, client)
 		}
+	}
+	if len(t.strangers) == 0 {
+		return
 	}
 	t.interned = t.remap.Append(t.interned[:0], t.strangers, &b.Names, &t.names)
 	t.first = big.Grow(t.first, t.names.Len()-len(t.first))[:t.names.Len()]
@@ -55,25 +58,22 @@ func (t *sessionTable) identify(b *tracefmt.Batch, lo int, sources []source, eve
 	}
 }
 
-// recognise gives each event its client's last session, and reports whether all were right.
+// recognise gives each event its client's last session, brings that into the cache,
+// and reports whether all had one, if there is only cluster 1.
 //
 //go:noinline
-func (t *sessionTable) recognise(events []event, clients []tracefmt.NameID, known []SessionID, sources []source) bool {
+func (t *sessionTable) recognise(events []event, clients []tracefmt.NameID, known []SessionID) bool {
 	var room [stride]SessionID
 	ids, all := room[:len(events)], t.all
 	for i, client := range clients[:len(ids)] {
 		ids[i] = known[client]
+		events[i].Step = Step{Session: ids[i]}
 	}
-	var clusters [stride]uint16
-	for i, id := range ids {
-		clusters[i] = all[id].cluster
+	var clusters int
+	for _, id := range ids {
+		clusters += int(all[id].cluster)
 	}
-	var wrong uint16
-	for i, id := range ids {
-		events[i].Step = Step{Session: id}
-		wrong |= clusters[i] ^ sources[events[i].source].clusterID
-	}
-	return wrong == 0
+	return clusters == len(ids)
 }
 
 func (t *sessionTable) lookup(name tracefmt.NameID, cluster uint16) SessionID {

@@ -58,6 +58,9 @@ func (c *cursor) renumber() {
 // intern puts the unread rows' names into dict.
 func (c *cursor) intern(dict *tracefmt.Dict) {
 	b := c.lent
+	if !b.Names.Stable() && c.at == 0 {
+		c.remap.All(&b.Names, dict) // they are the batch's own, so nearly all are used
+	}
 	for i, ids := range [...][]tracefmt.NameID{b.Client, b.Topic, b.Peer, b.Group} {
 		c.names[i] = c.remap.Append(c.names[i][:c.at], ids[c.at:], &b.Names, dict)
 	}
@@ -152,9 +155,9 @@ func (e extent) copy(out *tracefmt.Batch, data []byte) uint32 {
 	return moved
 }
 
-// lend returns up to n unread rows as they are.
-func (c *cursor) lend(n int) tracefmt.Batch {
+// lend returns the unread rows as they are.
+func (c *cursor) lend() tracefmt.Batch {
 	from := c.at
-	c.at = min(from+n, c.rows.Len())
+	c.at = c.rows.Len()
 	return c.rows.Slice(from, c.at)
 }

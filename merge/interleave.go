@@ -63,7 +63,7 @@ func (m *merger) Next() (*tracefmt.Batch, error) {
 	}
 	b, last := &m.out, m.all[m.ranking.first()]
 	if m.unended == 1 && !m.copies {
-		b, m.lent = &m.lent, last.lend(batchRows)
+		b, m.lent = &m.lent, last.lend()
 	} else {
 		last = m.gather()
 	}

@@ -150,23 +150,43 @@ func (d *Dict) grow() {
 // The zero Remap is ready to use.
 type Remap struct {
 	memo Memo[NameID]
+	done int    // the ids below this are all in memo
 	into uint64 // scope of the Dict that memo is about
+}
+
+// known returns the memo for translating names into d.
+func (r *Remap) known(names *Names, d *Dict) []NameID {
+	d.reserve(1)
+	if r.into != d.names.scope || r.memo.scope != names.scope {
+		r.into, r.memo.values, r.done = d.names.scope, r.memo.values[:0], 0
+	}
+	return r.memo.For(names)
+}
+
+// All adds every one of names to d. If most are used, that is faster than leaving it to Append.
+func (r *Remap) All(names *Names, d *Dict) {
+	known := r.known(names, d)
+	var group [internGroup]NameID
+	for r.done = max(r.done, 1); r.done < names.Len(); {
+		ids := group[:min(internGroup, names.Len()-r.done)]
+		for i := range ids {
+			ids[i] = NameID(r.done + i)
+		}
+		d.internAll(ids, names, known)
+		r.done += len(ids)
+	}
 }
 
 // Append appends to dst the ids that d gives to the names of ids.
 // Only those names are added to d, and a digest stays as it is.
 func (r *Remap) Append(dst, ids []NameID, names *Names, d *Dict) []NameID {
-	if !anyNamed(ids) {
+	if view.Zero(ids) {
 		return append(dst, ids...)
 	}
-	d.reserve(1)
-	if r.into != d.names.scope {
-		r.into, r.memo.values = d.names.scope, r.memo.values[:0]
-	}
-	known := r.memo.For(names)
+	known := r.known(names, d)
 	var group [internGroup]NameID
-	for part := range slices.Chunk(ids, internGroup) {
-		if n := unknown(&group, part, known); n > 0 {
+	for rest := ids; len(rest) > 0 && r.done < names.Len(); rest = rest[min(internGroup, len(rest)):] {
+		if n := unknown(&group, rest[:min(internGroup, len(rest))], known); n > 0 {
 			d.internAll(group[:n], names, known)
 		}
 	}
@@ -188,8 +208,4 @@ func unknown(list *[internGroup]NameID, ids, known []NameID) int {
 		n += uint(oneIf(id != 0) & oneIf(known[id] == 0))
 	}
 	return int(n)
-}
-
-func anyNamed(ids []NameID) bool {
-	return !view.Zero(ids) && slices.ContainsFunc(ids, func(id NameID) bool { return int32(id) > 0 })
 }
