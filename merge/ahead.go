@@ -3,6 +3,7 @@ package merge
 import (
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -10,7 +11,11 @@ import (
 // batchesAhead evens out the turns that the goroutines get on the cores.
 const batchesAhead = 8
 
-// ahead runs a merger on a goroutine of its own, from the second batch on.
+// trialBatches is how many batches show whether the reader keeps the streams waiting.
+const trialBatches = 128
+
+// ahead runs a merger on a goroutine of its own, once that would help. While the
+// cores are busy parsing, handing batches to another only costs time.
 type ahead struct {
 	mu     sync.Mutex // for merger
 	merger *merger
@@ -20,16 +25,16 @@ type ahead struct {
 	closed  chan struct{}
 	running sync.WaitGroup
 	lent    *tracefmt.Batch
-	begun   bool
-	err     error // valid once full is closed
+	tried   int       // batches
+	since   time.Time // when the present trial began
+	err     error     // valid once full is closed
 }
 
 var errClosed = errors.New("the merged stream is closed")
 
 func (a *ahead) Next() (*tracefmt.Batch, error) {
 	if m := a.merger; a.full == nil {
-		if !a.begun || m.err != nil || m.passesNames(m.all[0]) {
-			a.begun = true
+		if !a.helps() {
 			return m.Next()
 		}
 		a.start()
@@ -41,6 +46,17 @@ func (a *ahead) Next() (*tracefmt.Batch, error) {
 		return nil, a.err
 	}
 	return a.lent, nil
+}
+
+// helps reports whether a trial has ended in which little time went to waiting for the streams.
+func (a *ahead) helps() bool {
+	m := a.merger
+	if a.tried++; a.tried%trialBatches != 1 {
+		return false
+	}
+	waited, spent := m.waited, time.Since(a.since)
+	m.waited, a.since = 0, time.Now()
+	return a.tried > 1 && waited < spent/12 && m.err == nil && !m.passesNames(m.all[0])
 }
 
 func (a *ahead) start() {

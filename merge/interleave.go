@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/msgtrace/msgtrace/internal/view"
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -35,6 +36,7 @@ type merger struct {
 
 	out     tracefmt.Batch
 	lent    tracefmt.Batch // of the last cursor's rows
+	waited  time.Duration  // for the streams
 	drawn   []*cursor      // those with rows in out
 	sources []tracefmt.Source
 	shared  bool // a batch holds sources, so it is copied before a change
@@ -140,7 +142,9 @@ func (m *merger) newSegment() {
 }
 
 func (m *merger) load(c *cursor) (bool, error) {
-	if ok, err := c.advance(); !ok {
+	asked := time.Now()
+	ok, err := c.advance()
+	if m.waited += time.Since(asked); !ok {
 		m.register(c, c.stream.Info().Sources)
 		return false, err
 	}

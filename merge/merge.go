@@ -26,8 +26,8 @@ type Options struct {
 	Shift map[string]time.Duration
 	// Sort gives strict time order even within a stream, spilling to disk.
 	Sort bool
-	// Ahead reads the streams on another goroutine, which speeds up a slow analysis.
-	// Info and Close then wait for a read in progress, so it is not for live input.
+	// Ahead lets the streams be read on another goroutine, if that speeds up a slow
+	// analysis. Info and Close then wait for a read in progress, so it is not for live input.
 	Ahead bool
 }
 

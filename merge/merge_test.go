@@ -18,6 +18,13 @@ func stream(node string, events []tracefmt.Event) tracefmt.Stream {
 	return tracefmt.FromEvents([]tracefmt.Source{{Node: node}}, events)
 }
 
+func merged(ahead bool, streams ...tracefmt.Stream) tracefmt.Stream {
+	if ahead {
+		return merge.AheadAtOnce(streams...)
+	}
+	return merge.Streams(merge.Options{Ahead: true}, streams...)
+}
+
 func at(times ...tracefmt.Time) []tracefmt.Event {
 	var events []tracefmt.Event
 	for _, t := range times {
@@ -68,7 +75,7 @@ func TestNothingLostOrDuplicated(t *testing.T) {
 			want, streams = append(want, events...), append(streams, stream(fmt.Sprint(n), events))
 		}
 		slices.SortStableFunc(want, func(a, b tracefmt.Event) int { return cmp.Compare(a.Time, b.Time) })
-		got := tracetest.Collect(t, merge.Streams(merge.Options{Ahead: seed%2 == 0}, streams...))
+		got := tracetest.Collect(t, merged(seed%2 == 0, streams...))
 		if !slices.EqualFunc(got, want, func(a, b tracefmt.Event) bool {
 			return a.Time == b.Time && a.Head == b.Head && a.Node == b.Node && a.Client == b.Client &&
 				a.Topic == b.Topic && slices.Equal(a.Payload, b.Payload)
@@ -102,7 +109,7 @@ func (s *mixedNames) Next() (*tracefmt.Batch, error) {
 func TestNamesOfBothKinds(t *testing.T) {
 	for _, ahead := range []bool{false, true} {
 		got := ""
-		for _, e := range tracetest.Collect(t, merge.Streams(merge.Options{Ahead: ahead}, &mixedNames{Stream: stream("a", nil)})) {
+		for _, e := range tracetest.Collect(t, merged(ahead, &mixedNames{Stream: stream("a", nil)})) {
 			got += e.Client
 		}
 		if got != "123456" {
@@ -112,7 +119,7 @@ func TestNamesOfBothKinds(t *testing.T) {
 }
 
 func TestAheadStopsAtClose(t *testing.T) {
-	events := merge.Streams(merge.Options{Ahead: true}, stream("a", at(make([]tracefmt.Time, 100_000)...)))
+	events := merged(true, stream("a", at(make([]tracefmt.Time, 100_000)...)))
 	read := 0
 	for b, err := range tracefmt.Batches(events) {
 		if err != nil {
