@@ -101,7 +101,8 @@ func (p *parcel) client(name string) tracefmt.NameID {
 	first, middle, last := view.Word(name, 0), view.Word(name, n>>1-4), view.Word(name, n-8)
 	r := &p.recent[(first+middle*3+last*5)*0x9E3779B97F4A7C15>>(64-recentBits)]
 	if (r.first^first)|(r.middle^middle)|(r.last^last)|uint64(r.size^uint32(n)) != 0 || n > 3*8 && p.Names.Get(r.id) != name {
-		*r = recentName{first, middle, last, uint32(n), p.Names.Add(name)}
+		r.first, r.middle, r.last, r.size = first, middle, last, uint32(n)
+		r.id = p.Names.Add(name)
 	}
 	return r.id
 }
