@@ -61,10 +61,17 @@ func (c *cursor) intern(dict *tracefmt.Dict) {
 	if !b.Names.Stable() && c.at == 0 {
 		c.remap.All(&b.Names, dict) // they are the batch's own, so nearly all are used
 	}
-	for i, ids := range [...][]tracefmt.NameID{b.Client, b.Topic, b.Peer, b.Group} {
-		c.names[i] = c.remap.Append(c.names[i][:c.at], ids[c.at:], &b.Names, dict)
+	translate := func(i int, ids []tracefmt.NameID) []tracefmt.NameID {
+		c.names[i] = c.remap.Append(slices.Grow(c.names[i][:0], c.at)[:c.at], ids[c.at:], &b.Names, dict)
+		return c.names[i]
 	}
-	c.rows.Client, c.rows.Topic, c.rows.Peer, c.rows.Group = c.names[0], c.names[1], c.names[2], c.names[3]
+	c.rows.Client, c.rows.Topic = translate(0, b.Client), translate(1, b.Topic)
+	if !c.blank.peers {
+		c.rows.Peer = translate(2, b.Peer)
+	}
+	if !c.blank.groups {
+		c.rows.Group = translate(3, b.Group)
+	}
 }
 
 // takeRun gives places, from n on, to the next row and those after it that are no later.
