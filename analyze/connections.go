@@ -22,6 +22,7 @@ type Connections struct {
 	gapEnd   tracefmt.Time // until when events are missing
 	watched  []flow.SessionID
 	current  event
+	fetched  pulseFlags // keeps the loads of fetch from being optimised away
 
 	onEvent      []eventHook
 	onFlow       []func(*flow.Flow)
@@ -155,6 +156,9 @@ func (c *Connections) scan(v *View, from, to int) {
 	steps := v.Steps[:to]
 	heads, times, places, pulses := v.Head[:to], v.Time[:to], v.Pos[:to], c.pulses
 	for row := from; row < len(steps); row++ {
+		if (row-from)%fetchRows == 0 {
+			c.fetch(steps[row:min(row+fetchRows, len(steps))])
+		}
 		h, now, pos, p := &heads[row], times[row], places[row], &pulses[steps[row].Session]
 		does := effects[h.Type&31][h.Dir&3]
 		if !does.routine || routineRoles>>(steps[row].Role&15)&1 == 0 || h.Reason >= 0x80 || h.Flags&tracefmt.Refused != 0 ||
@@ -168,6 +172,17 @@ func (c *Connections) scan(v *View, from, to int) {
 		p.heard, p.pos, p.lastIn, p.acked[does.acks] = heard, at, tracefmt.Type(last), now
 		p.flags |= does.flags
 	}
+}
+
+const fetchRows = 128
+
+// fetch brings some rows' pulses into the cache. In a loop of their own the misses overlap.
+func (c *Connections) fetch(steps []flow.Step) {
+	pulses, flags := c.pulses, pulseFlags(0)
+	for i := range steps {
+		flags |= pulses[steps[i].Session].flags
+	}
+	c.fetched = flags
 }
 
 func (c *Connections) eventAt(v *View, row int) *event {

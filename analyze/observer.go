@@ -1,7 +1,10 @@
 package analyze
 
 import (
+	"cmp"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/flow"
@@ -61,6 +64,27 @@ func omitted(o Observer) flow.Omit {
 		return ^flow.Omit(flows.groups.by)
 	}
 	return 0
+}
+
+// routineFor returns the flow.Options.Routine that hides no name from the observers.
+func routineFor(observers []Observer) time.Duration {
+	routine := time.Duration(math.MaxInt64)
+	for _, o := range observers {
+		switch o := o.(type) {
+		case *Overview, *Messages, *Links, *clockWatch, *messageFaults, OnMessage:
+		case *Connections:
+			routine = min(routine, cmp.Or(o.slow, routine))
+		case *slowConsumers:
+			routine = min(routine, o.slow)
+		case *Diagnosis:
+			routine = min(routine, routineFor(o.Shared.observers))
+		default:
+			if flows, ok := o.(*Flows); !ok || flows.groups.by != 0 {
+				routine = 0
+			}
+		}
+	}
+	return routine
 }
 
 // RecordSkipper is an Observer whose Events has no use for RocketMQ and JCQ

@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/msgtrace/msgtrace/filter"
@@ -27,7 +28,7 @@ func Run(events tracefmt.Stream, opts Options, observers ...Observer) error {
 	for _, o := range observers {
 		narrow, omit = narrow && ignoresEvents(o), omit&omitted(o)
 	}
-	opts.Flow.Omit |= omit
+	opts.Flow.Omit, opts.Flow.Routine = opts.Flow.Omit|omit, cmp.Or(opts.Flow.Routine, routineFor(observers))
 	messages := newMessageRun(opts, observers)
 	defer messages.close()
 	if narrow {

@@ -18,6 +18,9 @@ type Options struct {
 	AckTimeout time.Duration
 	// Omit lists the names that each Flow leaves empty, which saves time and memory.
 	Omit Omit
+	// Routine, if above 0, also leaves out all names at QoS 0, and of the flows that
+	// complete in less time with no resend.
+	Routine time.Duration
 }
 
 // Omit is a set of a Flow's names.
@@ -37,6 +40,7 @@ const (
 type Tracker struct {
 	timeout time.Duration
 	omit    Omit
+	routine tracefmt.Time
 	report  func(*Flow)
 	flow    Flow // lent to report
 
@@ -106,7 +110,7 @@ func NewTracker(opts Options, report func(*Flow)) *Tracker {
 		opts.Omit = omitAll
 	}
 	return &Tracker{
-		timeout: cmp.Or(opts.AckTimeout, DefaultAckTimeout), omit: opts.Omit, report: report,
+		timeout: cmp.Or(opts.AckTimeout, DefaultAckTimeout), omit: opts.Omit, routine: tracefmt.Time(opts.Routine), report: report,
 		store: newStore(opts.Omit&OmitTopic != 0), sessions: newSessionTable(), due: never,
 		clusters: map[string]*cluster{}, queues: map[key][]uint16{}, checkpoints: map[ID]checkpoint{},
 	}

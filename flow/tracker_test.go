@@ -201,6 +201,20 @@ func TestOpenFlowsKeepTheirTopics(t *testing.T) {
 	}
 }
 
+func TestOnlyRoutineFlowsGoUnnamed(t *testing.T) {
+	var got []string
+	track(tracetest.Stream(t, tracefmt.Source{}, `1s a slow in PUBLISH packet_id=1 qos=1 topic=t
+		2s a slow out PUBACK packet_id=1
+		2s a quick in PUBLISH packet_id=1 qos=1 topic=t
+		2.5s a quick out PUBACK packet_id=1
+		3s a refused in PUBLISH packet_id=1 qos=1 topic=t
+		3s a refused out PUBACK packet_id=1 reason_code=135
+		3s a zero in PUBLISH qos=0 topic=t`), flow.Options{Routine: time.Second}, func(f *flow.Flow) { got = append(got, f.Client+" "+f.Topic) })
+	if want := []string{"slow t", " ", "refused t", " "}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestACheckpointKeepsTheTopic(t *testing.T) {
 	sources := []tracefmt.Source{{}, {Hidden: tracefmt.AllTypes &^ tracefmt.SetOf(tracefmt.Closed)}}
 	publish := tracefmt.Head{Type: tracefmt.Publish, Dir: tracefmt.In, QoS: 1, Flags: tracefmt.HasID, PacketID: 1}

@@ -118,13 +118,17 @@ func (t *Tracker) emit(o *open, outcome Outcome, waited time.Duration) {
 
 // elaborate fills in what most flows, or most reports, do without.
 func (t *Tracker) elaborate(f *Flow, o *open) {
-	if t.omit&OmitClient == 0 {
+	omit := t.omit
+	if t.isRoutine(f) {
+		omit, f.Client, f.Topic, f.Node = omitAll, "", "", ""
+	}
+	if omit&OmitClient == 0 {
 		f.Client = t.Client(o.session)
 	}
-	if t.omit&OmitTopic == 0 {
+	if omit&OmitTopic == 0 {
 		f.Topic = t.topic(o)
 	}
-	if t.omit&OmitNode == 0 {
+	if omit&OmitNode == 0 {
 		f.Node = t.declared[o.source].Node
 	}
 	f.Partial, f.Inferred, f.Reused, f.Stranded = o.is(partial), o.is(inferred), o.is(reused), o.is(stranded)
@@ -137,4 +141,9 @@ func (t *Tracker) elaborate(f *Flow, o *open) {
 	if len(t.checkpoints) > 0 {
 		delete(t.checkpoints, o.id)
 	}
+}
+
+func (t *Tracker) isRoutine(f *Flow) bool {
+	return t.routine > 0 && (f.QoS == 0 ||
+		f.Outcome == Complete && f.Resends == 0 && f.End-f.Start < t.routine && (!f.Received.Known() || f.Received-f.Start < t.routine))
 }
