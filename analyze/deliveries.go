@@ -220,11 +220,11 @@ func (s *Deliveries) End(info tracefmt.Info) {
 }
 
 func (s *Deliveries) rank(info tracefmt.Info) {
-	skewed := s.copier.crossings.clocks.disagree(max(s.skew, Resolution(info)+1))
+	s.tick = Resolution(info)
+	skewed := s.copier.crossings.clocks.disagree(max(s.skew, s.tick+1))
 	for _, row := range s.rows.all {
 		row.settle(skewed)
 	}
-	s.tick = Resolution(info)
 	slices.SortStableFunc(s.rows.all, func(a, b *SubscriberRow) int {
 		aMissed, _ := a.Missed()
 		bMissed, _ := b.Missed()

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/msgtrace/msgtrace/internal/spill"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -13,7 +14,7 @@ import (
 type ranking []rank
 
 type rank struct {
-	time   uint64 // with the sign flipped, so that it compares as a Time does
+	time   uint64 // see spill.TimeKey
 	stream uint64 // breaks ties
 }
 
@@ -27,7 +28,7 @@ func newRanking(streams int) ranking {
 	return r
 }
 
-func rankOf(stream int, t tracefmt.Time) rank { return rank{uint64(t) ^ 1<<63, uint64(stream)} }
+func rankOf(stream int, t tracefmt.Time) rank { return rank{spill.TimeKey(t), uint64(stream)} }
 
 func (r ranking) first() int { return int(r[1].stream) }
 
