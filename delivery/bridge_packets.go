@@ -119,7 +119,7 @@ func (l *Linker) localTopic(c *outbound) topicID {
 		return c.topic
 	}
 	if t.more != nil && t.more.local != "" {
-		return l.intern(b.id, t.more.local)
+		return l.intern(b.keyOf(t.more.local), t.more.local)
 	}
 	remote := l.topicName(c.topic)
 	best, bestLength := c.topic, 0

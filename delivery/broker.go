@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/msgtrace/msgtrace/evidence"
+	"github.com/msgtrace/msgtrace/internal/base/names"
 	"github.com/msgtrace/msgtrace/internal/base/view"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -27,6 +28,11 @@ type broker struct {
 type brokerKey struct {
 	broker *broker
 	name   string
+}
+
+// keyOf returns what stands for a name within b.
+func (b *broker) keyOf(name string) names.Fingerprint {
+	return names.FingerprintOf(name) + names.Fingerprint(b.id)
 }
 
 // showsAllCopies reports whether a copy that is not in the trace was not sent.

@@ -72,8 +72,11 @@ type history struct {
 	topicTable
 }
 
+// growth is how many times as long the ring gets at each of its three steps to recentMessages.
+const growth = 8
+
 func newHistory() history {
-	return history{ring: make([]message, 64), first: 1, next: 1, old: oldMessages{pages: map[uint64]*oldPage{}}, topicTable: newTopicTable()}
+	return history{ring: make([]message, recentMessages/(growth*growth*growth)), first: 1, next: 1, old: oldMessages{pages: map[uint64]*oldPage{}}, topicTable: newTopicTable()}
 }
 
 // at returns a message from first on.
@@ -90,9 +93,9 @@ func (h *history) message(seq uint64) *message {
 // add returns a new message on t, with what its PUBLISH says still to be set.
 func (h *history) add(t *topic) (uint64, *message) {
 	if h.next-h.first == uint64(len(h.ring)) {
-		// With the ring twice over, each message is where the longer mask looks.
-		h.ring = slices.Concat(h.ring, h.ring)
-		h.sameDigest = slices.Concat(h.sameDigest, h.sameDigest)
+		// With the ring repeated, each message is where the longer mask looks.
+		h.ring = slices.Repeat(h.ring, growth)
+		h.sameDigest = slices.Repeat(h.sameDigest, growth)
 	}
 	seq, m := h.next, h.at(h.next)
 	m.lastTo, m.expected, m.flags = 0, 0, 0

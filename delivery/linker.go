@@ -7,6 +7,7 @@ import (
 
 	"github.com/msgtrace/msgtrace/flow/step"
 	"github.com/msgtrace/msgtrace/internal/base/big"
+	"github.com/msgtrace/msgtrace/internal/base/names"
 	"github.com/msgtrace/msgtrace/session"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -58,7 +59,8 @@ type Linker struct {
 	firstTries map[session.Event]session.Event
 	retried    uint64
 
-	batch *tracefmt.Batch
+	batch  *tracefmt.Batch
+	warmed uint64 // keeps the compiler from dropping the loads of warm
 	// Rows often share their attributes: these are the latest, and what they say.
 	attrs        tracefmt.Span
 	attrsContent content
@@ -75,8 +77,8 @@ func NewLinker(opts Options, report func(*Delivery)) *Linker {
 	opts.Timeout = cmp.Or(opts.Timeout, defaultTimeout)
 	return &Linker{
 		opts: opts, report: report, history: newHistory(), bridges: newBridges(),
-		routes:      routes{feeds: feeds{byFilter: map[brokerKey]*feed{}}, groups: map[brokerKey]*group{}, belated: map[session.Event]map[session.ID]bool{}},
-		wills:       wills{senders: map[willKey]session.ID{}},
+		routes:      routes{feeds: feeds{byFilter: map[brokerKey]*feed{}}, belated: map[session.Event]map[session.ID]bool{}},
+		wills:       wills{senders: map[names.Fingerprint]session.ID{}},
 		earlyCopies: earlyCopies{lists: make([][]uint64, 1)},
 	}
 }
@@ -90,6 +92,9 @@ func (l *Linker) Link(b *tracefmt.Batch, paired *step.Batch) {
 		if row%warmRows == 0 {
 			end := min(row+warmRows, b.Len())
 			l.warm(paired.Steps[row:end], l.topicAt[row:end])
+			if l.subscribed.Wide() {
+				l.warmRoutes(row, end, changes[applied:])
+			}
 		}
 		l.event = paired.First + session.Event(row)
 		for ; applied < len(changes) && changes[applied].Row == row; applied++ {

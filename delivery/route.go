@@ -5,6 +5,7 @@ import (
 
 	"github.com/msgtrace/msgtrace/evidence"
 	"github.com/msgtrace/msgtrace/internal/base/mqtt"
+	"github.com/msgtrace/msgtrace/internal/base/names"
 	"github.com/msgtrace/msgtrace/session"
 )
 
@@ -22,8 +23,8 @@ type routes struct {
 
 	feeds feeds
 
-	groups    map[brokerKey]*group
-	allGroups []*group // in order of appearance
+	groups    names.Map[*group] // by broker.keyOf
+	allGroups []*group          // in order of appearance
 
 	// asker sent the latest SUBSCRIBE, the event askedBy.
 	asker   *subscriber

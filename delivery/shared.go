@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msgtrace/msgtrace/internal/base/big"
 	"github.com/msgtrace/msgtrace/session"
 )
 
@@ -59,16 +58,22 @@ func (m *member) setPresent(present bool) {
 	m.present = present
 }
 
-// memberOf returns the membership behind a client's shared subscription.
+// memberOf returns the membership behind a client's shared subscription, and makes one if it has none.
 func (l *Linker) memberOf(sub *subscription) *member {
-	s, key := sub.owner, brokerKey{sub.broker, sub.filter}
-	g := l.groups[key]
+	s := sub.owner
+	for _, m := range s.rare.memberships[:min(len(s.rare.memberships), fewMembers)] {
+		if m.group.filter == sub.filter && m.group.broker == sub.broker {
+			return m
+		}
+	}
+	key := sub.broker.keyOf(sub.filter)
+	g := l.groups.Get(key)
 	if g == nil {
 		g = &group{subscription: *sub}
 		g.key = math.MaxUint32 - subscriberKey(len(l.allGroups))
 		g.shared = false
 		g.owner = &subscriber{source: s.source, rare: &subscriberDetails{group: g}}
-		l.groups[key] = g
+		l.groups.Add(key, g)
 		l.allGroups = append(l.allGroups, g)
 	}
 	m := g.member(s)
@@ -157,14 +162,18 @@ func (l *Linker) assign(chosen *member, c *outbound) {
 
 // Members returns the members of the shared subscriptions, after Finish.
 func (l *Linker) Members() []Member {
-	var all []Member
+	size := 0
+	for _, g := range l.allGroups {
+		size += len(g.order)
+	}
+	all := slices.Grow([]Member(nil), size)
 	groups := slices.Clone(l.allGroups)
 	slices.SortStableFunc(groups, func(a, b *group) int { return strings.Compare(a.filter, b.filter) })
 	for _, g := range groups {
 		for _, m := range g.order {
 			m.setPresent(false)
 			s := m.client
-			all = big.Append(all, Member{
+			all = append(all, Member{
 				Filter: g.filter, Client: l.account.Client(s.id), Node: l.declared[s.source].Node, Session: s.id,
 				Got: m.got, Offered: max(m.offered, m.got), Fair: m.fair,
 			})

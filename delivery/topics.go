@@ -1,14 +1,12 @@
 package delivery
 
 import (
-	"encoding/binary"
 	"slices"
+	"strings"
 
-	"github.com/msgtrace/msgtrace/flow/step"
 	"github.com/msgtrace/msgtrace/internal/base/big"
 	"github.com/msgtrace/msgtrace/internal/base/mqtt"
 	"github.com/msgtrace/msgtrace/internal/base/names"
-	"github.com/msgtrace/msgtrace/internal/base/view"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -52,42 +50,42 @@ func (t *topic) details() *topicDetails {
 }
 
 type topicTable struct {
-	names   names.Dict // each after its broker's id
-	topics  big.List[topic]
-	limit   int // from how many on they are sifted
+	ids       names.Map[topicID] // by broker.keyOf
+	topics    big.List[topic]
+	names     big.List[string] // "" for those that are vacant
+	vacantIDs []topicID        // the lowest last
+	limit     int              // from how many on they are sifted
+
 	memo    names.Memo[topicID]
 	topicAt []topicID // by row
-	key     []byte
-	warmed  uint64 // keeps the compiler from dropping the loads of warm
 }
 
 func newTopicTable() topicTable {
 	t := topicTable{limit: keptTopics}
 	t.topics.Extend(0)
+	t.names.Extend(0)
 	return t
 }
 
 func (t *topicTable) topic(id topicID) *topic { return t.topics.At(uint32(id)) }
 
-const brokerBytes = 2
+func (t *topicTable) topicName(id topicID) string { return *t.names.At(uint32(id)) }
 
-func (t *topicTable) topicName(id topicID) string {
-	if id == 0 {
-		return ""
+// intern returns the id of a topic, whose key is given.
+func (t *topicTable) intern(key names.Fingerprint, name string) topicID {
+	id := t.ids.Get(key)
+	if id != 0 {
+		return id
 	}
-	return t.names.Get(id)[brokerBytes:]
-}
-
-func (t *topicTable) brokerOf(id topicID) uint16 {
-	return binary.LittleEndian.Uint16(view.Bytes(t.names.Get(id)))
-}
-
-func (t *topicTable) intern(broker uint16, name string) topicID {
-	t.key = append(binary.LittleEndian.AppendUint16(t.key[:0], broker), name...)
-	id := t.names.Intern(view.String(t.key))
-	if int(id) > t.topics.Len() {
-		t.topics.At(t.topics.Add()).odd = mqtt.Loose(name) != name
+	if last := len(t.vacantIDs) - 1; last >= 0 {
+		id, t.vacantIDs = t.vacantIDs[last], t.vacantIDs[:last]
+	} else {
+		id = topicID(t.topics.Add())
+		t.names.Add()
 	}
+	t.ids.Add(key, id)
+	t.topic(id).odd = mqtt.Loose(name) != name
+	*t.names.At(uint32(id)) = strings.Clone(name)
 	return id
 }
 
@@ -95,93 +93,74 @@ func (t *topicTable) intern(broker uint16, name string) topicID {
 func (l *Linker) findTopics(b *tracefmt.Batch) {
 	known := l.memo.For(&b.Names)
 	l.topicAt = slices.Grow(l.topicAt[:0], b.Len())[:b.Len()]
-	at, oneBroker := l.topicAt, len(l.clusters) == 1
 	for row, name := range b.Topic {
-		at[row] = known[name]
+		l.topicAt[row] = known[name]
 	}
+	var room [warmRows]int
+	unknown, oneBroker := room[:0], len(l.clusters) == 1
 	for row, name := range b.Topic {
 		// Both are 0 in a row without a topic, so one test passes those and the known ones.
-		if settled := min(name, 1) == min(at[row], 1); settled && (oneBroker || name == 0) {
+		if settled := min(name, 1) == min(l.topicAt[row], 1); settled && (oneBroker || name == 0) {
 			continue
 		}
-		if t := b.Head[row].Type; t != tracefmt.Publish && t != tracefmt.Dropped && t != tracefmt.Denied {
-			continue
+		if t := b.Head[row].Type; t == tracefmt.Publish || t == tracefmt.Dropped || t == tracefmt.Denied {
+			unknown = append(unknown, row)
 		}
-		if id := l.brokers[b.Source[row]].id; known[name] == 0 || l.brokerOf(known[name]) != id {
-			known[name] = l.intern(id, b.Names.Get(name))
+		if len(unknown) == warmRows {
+			l.internRows(b, unknown, known)
+			unknown = unknown[:0]
 		}
-		at[row] = known[name]
+	}
+	l.internRows(b, unknown, known)
+}
+
+// internRows looks up the topics of some rows together, so that their waits for memory overlap.
+func (l *Linker) internRows(b *tracefmt.Batch, rows []int, known []topicID) {
+	var keys [warmRows]names.Fingerprint
+	for i, row := range rows {
+		keys[i] = l.brokers[b.Source[row]].keyOf(b.Names.Get(b.Topic[row]))
+	}
+	l.ids.Warm(keys[:len(rows)])
+	for i, row := range rows {
+		l.topicAt[row] = l.intern(keys[i], b.Names.Get(b.Topic[row]))
+		known[b.Topic[row]] = l.topicAt[row]
 	}
 }
 
-// warmRows is how many rows are prepared at once: few enough for the nearest cache.
-const warmRows = 256
-
-// warm brings into the cache what some rows will need. In a loop of their own the
-// misses overlap, so each step from one table to the next has one.
-func (l *Linker) warm(steps []step.Step, topics []topicID) {
-	var sum uint64
-	var rows [warmRows + 1]uint16
-	n := 0
-	for row, id := range topics {
-		rows[n] = uint16(row)
-		n += int(min(id, 1)) // a branch would often be mispredicted
-	}
-	var names [warmRows]string
-	for i, row := range rows[:n] {
-		names[i] = l.names.Get(topics[row])
-		sum += l.topic(topics[row]).newest + uint64(len(l.account.Client(steps[row].Session)))
-	}
-	for i, row := range rows[:n] {
-		sum += uint64(names[i][0] + names[i][len(names[i])-1])
-		if more := l.topic(topics[row]).more; more != nil {
-			sum += more.second.cursor
-		}
-	}
-	for ahead := range uint64(n) / 2 {
-		sum += uint64(l.at(l.next + ahead).flow)
-	}
-	l.warmed = sum
-}
-
-// forgetTopics drops the topics that nothing refers to, and renumbers the others.
+// forgetTopics drops the topics that nothing refers to.
 func (l *Linker) forgetTopics() {
-	if l.topics.Len() < l.limit {
+	if l.ids.Len() < l.limit {
 		return
 	}
-	renamed := make([]topicID, l.topics.Len()+1)
-	l.eachTopicID(func(id *topicID) { renamed[*id] = *id })
-	old, kept := l.names.Names(), 0
-	l.names.Renew()
-	l.memo.Forget()
-	for id := topicID(1); int(id) < len(renamed); id++ {
-		if t := l.topic(id); renamed[id] != 0 || t.replayed {
-			t.replayed = false
-			renamed[id] = l.names.Intern(old.Get(id))
-			*l.topic(renamed[id]) = *t
-			kept++
+	used := l.usedTopics()
+	l.vacantIDs = l.vacantIDs[:0]
+	for id := topicID(l.topics.Len()); id > 0; id-- {
+		t := l.topic(id)
+		used[id] = used[id] || t.replayed
+		t.replayed = false
+		if !used[id] {
+			*t, *l.names.At(uint32(id)) = topic{}, ""
+			l.vacantIDs = append(l.vacantIDs, id)
 		}
 	}
-	l.topics.Truncate(kept)
-	l.eachTopicID(func(id *topicID) { *id = renamed[*id] })
-	clear(l.byDigest)
-	for seq := l.first; seq < l.next; seq++ {
-		if m := l.at(seq); m.digest != 0 {
-			l.index(seq, m)
-		}
+	if l.topics.Len()-len(l.vacantIDs) < l.ids.Len() {
+		l.ids.RemoveFunc(func(id topicID) bool { return !used[id] })
+		l.memo.Forget()
 	}
-	l.limit = kept + keptTopics
+	l.limit = l.ids.Len() + keptTopics
 }
 
-// eachTopicID visits all that refers to a topic.
-func (l *Linker) eachTopicID(visit func(*topicID)) {
+// usedTopics tells for each topic whether a message or a copy refers to it.
+func (l *Linker) usedTopics() []bool {
+	used := make([]bool, l.topics.Len()+1)
 	for seq := l.first; seq < l.next; seq++ {
-		visit(&l.at(seq).topic)
+		used[l.at(seq).topic] = true
 	}
 	for m := range l.old.all {
-		visit(&m.topic)
+		used[m.topic] = true
 	}
 	for i := range l.early {
-		visit(&l.early[i].topic)
+		used[l.early[i].topic] = true
 	}
+	return used
 }

@@ -8,15 +8,8 @@ import (
 
 // wills knows the topics of the clients' wills.
 type wills struct {
-	willOf  []string // by session, as far as the last that has one
-	senders map[willKey]session.ID
-}
-
-// willKey stands for a will's topic at one broker.
-type willKey names.Fingerprint
-
-func willKeyOf(b *broker, topic string) willKey {
-	return willKey(names.FingerprintOf(topic)) + willKey(b.id)
+	willOf  []string                         // by session, as far as the last that has one
+	senders map[names.Fingerprint]session.ID // by broker.keyOf
 }
 
 func (w *wills) will(s *subscriber) string {
@@ -32,8 +25,8 @@ func (w *wills) setWill(s *subscriber, b *broker, topic string) {
 		return
 	}
 	// The will of a connection that is taken over may still be sent.
-	if old != "" && !s.online && w.senders[willKeyOf(b, old)] == s.id {
-		delete(w.senders, willKeyOf(b, old))
+	if old != "" && !s.online && w.senders[b.keyOf(old)] == s.id {
+		delete(w.senders, b.keyOf(old))
 	}
 	w.willOf = big.Extend(w.willOf, int(s.id)+1)
 	w.willOf[s.id] = topic
@@ -42,7 +35,7 @@ func (w *wills) setWill(s *subscriber, b *broker, topic string) {
 // registerWill makes s the likeliest sender of a will on its topic.
 func (l *Linker) registerWill(s *subscriber) {
 	if topic := l.will(s); topic != "" {
-		l.senders[willKeyOf(l.brokers[s.source], topic)] = s.id
+		l.senders[l.brokers[s.source].keyOf(topic)] = s.id
 	}
 }
 
@@ -51,5 +44,5 @@ func (l *Linker) willSender(c *outbound) session.ID {
 	if len(l.senders) == 0 {
 		return 0
 	}
-	return l.senders[willKeyOf(l.brokers[c.source], l.topicName(c.topic))]
+	return l.senders[l.brokers[c.source].keyOf(l.topicName(c.topic))]
 }

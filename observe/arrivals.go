@@ -21,14 +21,14 @@ type Arrivals struct {
 // NewArrivals returns an Arrivals that learns from conns, which must take part in the Run.
 func NewArrivals(conns *Connections) *Arrivals {
 	a := &Arrivals{conns: conns}
-	conns.OnChange(a.change)
+	conns.OnChange(a.refusal, session.Refused)
 	conns.OnConnection(a.connection)
 	conns.OnEvent(tracefmt.SetOf(tracefmt.Closed, tracefmt.Restart), a.event)
 	return a
 }
 
-func (a *Arrivals) change(e *Event, change *session.Change) {
-	if change.Kind == session.Refused && e.Selected {
+func (a *Arrivals) refusal(e *Event, change *session.Change) {
+	if e.Selected {
 		a.refused.add(Origin(a.conns.Client(change.Session), change.Connection.Peer), e.Count())
 	}
 }

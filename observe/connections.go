@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/msgtrace/msgtrace/evidence"
@@ -31,8 +32,8 @@ type Connections struct {
 	ended   bool   // the input has
 	fetched uint16 // keeps the loads of fetch from being optimised away
 
-	onEvent      []eventHook
-	onChange     []func(*Event, *session.Change)
+	onEvent      [hookTypes][]eventHook                                // by type
+	onChange     [session.Answered + 1][]func(*Event, *session.Change) // by kind
 	onFlow       []func(*flow.Flow)
 	onConnection []func(conn, next *Connection)
 	slow         time.Duration // from which a complete flow goes to onFlow, or 0 for never
@@ -51,6 +52,9 @@ type Event struct {
 	Activity *Activity
 }
 
+// hookTypes is how many types a TypeSet holds.
+const hookTypes = 32
+
 type eventHook struct {
 	types tracefmt.TypeSet
 	call  func(*Event)
@@ -67,13 +71,19 @@ func (c *Connections) OnConnection(call func(conn, next *Connection)) {
 // OnEvent has call see the events of some types, after their changes of session. It is
 // spared the routine: the steps of a flow that goes well, from a client that is not overdue.
 func (c *Connections) OnEvent(types tracefmt.TypeSet, call func(*Event)) {
-	c.onEvent = append(c.onEvent, eventHook{types, call})
+	for t := range types.Types() {
+		c.onEvent[t] = append(c.onEvent[t], eventHook{types, call})
+	}
 }
 
-// OnChange has call see each change of session, with its event, before it is applied.
-// At the end of input the event is empty.
-func (c *Connections) OnChange(call func(*Event, *session.Change)) {
-	c.onChange = append(c.onChange, call)
+// OnChange has call see each change of session, with its event, before it is applied: of
+// the given kinds, or of all if there are none. At the end of input the event is empty.
+func (c *Connections) OnChange(call func(*Event, *session.Change), kinds ...session.Kind) {
+	for kind := range c.onChange {
+		if len(kinds) == 0 || slices.Contains(kinds, session.Kind(kind)) {
+			c.onChange[kind] = append(c.onChange[kind], call)
+		}
+	}
 }
 
 // OnTroubledFlow has call see the selected flows that did not complete at the first
@@ -164,13 +174,16 @@ func (c *Connections) Events(v *View) {
 	}
 	c.account, c.sources = v.Paired.Account, v.Sources
 	c.grow(session.ID(v.Paired.Clients()))
+	c.event.Number = 0
 	from := 0
 	for i := range v.Paired.Changes {
 		change := &v.Paired.Changes[i]
-		c.scan(v, from, change.Row)
+		if from < change.Row {
+			c.scan(v, from, change.Row)
+		}
 		from = change.Row
 		e := c.eventAt(v, change.Row)
-		for _, call := range c.onChange {
+		for _, call := range c.onChange[change.Kind] {
 			call(e, change)
 		}
 		c.apply(e, change, v.Paired.Open[i].Flows)
@@ -253,7 +266,11 @@ func (c *Connections) eventAt(v *View, row int) *Event {
 		*e = Event{Stamp: Stamp{Time: tracefmt.NoTime}, Number: v.Paired.First, Activity: c.Activity(0)}
 		return e
 	}
-	e.Head, e.Step, e.Stamp = v.Head[row], v.Steps[row], Stamp{v.Time[row], v.Place(row)}
+	if e.Number == v.Paired.First+session.Event(row) {
+		return e // for another of its changes
+	}
+	e.Head, e.Step = v.Head[row], v.Steps[row]
+	e.Time, e.Source, e.Pos = v.Time[row], v.Source[row], v.Pos[row]
 	e.Number, e.Selected = v.Paired.First+session.Event(row), v.Selects(row)
 	e.Topic, e.Peer, e.Attrs = v.Names.Get(v.Topic[row]), v.Names.Get(v.Peer[row]), v.AttrsAt(row)
 	e.Activity = c.Activity(e.Session)
@@ -261,7 +278,7 @@ func (c *Connections) eventAt(v *View, row int) *Event {
 }
 
 func (c *Connections) unusual(e *Event) {
-	for _, hook := range c.onEvent {
+	for _, hook := range c.onEvent[e.Type%hookTypes] {
 		if hook.types.Has(e.Type, e.Dir) {
 			hook.call(e)
 		}

@@ -153,7 +153,7 @@ type Subscription struct {
 	// Slot numbers the subscriptions from 1, so that a consumer can keep its own state
 	// in a slice. A client keeps a filter's slot through its next session.
 	Slot   int
-	Filter string
+	Filter string // it stays valid
 	// Options is the SUBSCRIBE's options byte, or for Granted the QoS. It may be Unknown.
 	Options Setting
 	// Again means that the client had this filter, in this slot, in its last session.

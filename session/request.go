@@ -7,20 +7,8 @@ import (
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-// maxRequests bounds the unanswered requests kept for a client, in a trace with no answers.
-const maxRequests = 256
-
 // firstFailure is the lowest reason code that means a refusal.
 const firstFailure = 0x80
-
-// request is a SUBSCRIBE or UNSUBSCRIBE that awaits its answer.
-type request struct {
-	event    Event
-	answer   tracefmt.Type
-	packetID uint16 // 0 if the source does not show it
-	mark     Mark
-	filters  []string
-}
 
 // readRequest applies a SUBSCRIBE, an UNSUBSCRIBE, or the broker's answer to either.
 func (e *Engine) readRequest(id ID) {
@@ -45,21 +33,16 @@ func (e *Engine) readRequest(id ID) {
 }
 
 func (e *Engine) ask(id ID) {
-	t := e.subscriptions
-	r := request{event: e.now.number, answer: e.now.Type + 1, packetID: e.now.PacketID, mark: e.now.mark}
+	r := e.subscriptions.requests.add(id)
+	r.event, r.answer, r.packetID, r.mark = e.now.number, e.now.Type+1, e.now.PacketID, e.now.mark
 	for a := range e.now.attrs.All() {
 		if a.Key == tracefmt.KeyFilter {
 			r.filters = append(r.filters, e.askFor(id, a.Text, max(Setting(a.Num), Unknown)))
 		}
 	}
-	if r.filters == nil && e.now.topic != "" {
-		r.filters = []string{e.askFor(id, e.now.topic, Unknown)}
+	if len(r.filters) == 0 && e.now.topic != "" {
+		r.filters = append(r.filters, e.askFor(id, e.now.topic, Unknown))
 	}
-	earlier := t.requests[id]
-	if len(earlier) == maxRequests {
-		earlier = earlier[1:]
-	}
-	t.requests[id] = append(earlier, r)
 }
 
 // askFor applies one filter of the present request, and returns a copy of it.
@@ -74,40 +57,33 @@ func (e *Engine) askFor(id ID, filter string, options Setting) string {
 	return strings.Clone(filter)
 }
 
-// takeRequest removes the request that the present packet answers: the one with its
-// packet id or, where ids are not shown, the oldest. It is empty if there is none.
+// takeRequest removes the request that the present packet answers: the one with its packet
+// id or, where ids are not shown, the oldest. It is empty if there is none, and valid until the next is added.
 func (e *Engine) takeRequest(id ID) request {
-	t := e.subscriptions
-	requests := t.requests[id]
-	i := slices.IndexFunc(requests, func(r request) bool {
-		return r.answer == e.now.Type && (r.packetID == e.now.PacketID || r.packetID == 0 || e.now.PacketID == 0)
-	})
-	if i < 0 {
-		return request{}
+	t := &e.subscriptions.requests
+	for i, r := range t.of(id) {
+		if r.answer == e.now.Type && (r.packetID == e.now.PacketID || r.packetID == 0 || e.now.PacketID == 0) {
+			t.remove(id, i)
+			e.emit(Answered, id).Mark = r.mark
+			return r
+		}
 	}
-	r := requests[i]
-	t.setRequests(id, slices.Delete(requests, i, i+1))
-	e.emit(Answered, id).Mark = r.mark
-	return r
+	return request{}
 }
 
 // dropRequests forgets the requests of earlier connections, which nobody will answer.
 func (e *Engine) dropRequests(id ID, connect Event) {
-	if t := e.subscriptions; t != nil {
-		t.setRequests(id, slices.DeleteFunc(t.requests[id], func(r request) bool { return r.event < connect }))
+	if e.subscriptions == nil {
+		return
 	}
-}
-
-func (t *subscriptionTable) setRequests(id ID, requests []request) {
-	if len(requests) == 0 {
-		delete(t.requests, id)
-	} else {
-		t.requests[id] = requests
+	for t := &e.subscriptions.requests; len(t.of(id)) > 0 && t.of(id)[0].event < connect; {
+		t.remove(id, 0)
 	}
 }
 
 func (e *Engine) suback(id ID, r request) {
-	codes := codesOf(e.now.Head, e.now.attrs)
+	var room [8]Setting
+	codes := appendCodes(room[:0], e.now.Head, e.now.attrs)
 	for i := range max(len(codes), len(r.filters)) {
 		filter, code := "", Unknown
 		if i < len(r.filters) {
@@ -124,23 +100,22 @@ func (e *Engine) suback(id ID, r request) {
 	}
 }
 
-// codesOf lists the codes of a SUBACK, one for each filter.
-func codesOf(h tracefmt.Head, attrs tracefmt.Attrs) []Setting {
-	var codes []Setting
+// appendCodes puts the codes of a SUBACK, one for each filter, into an empty list.
+func appendCodes(codes []Setting, h tracefmt.Head, attrs tracefmt.Attrs) []Setting {
 	for a := range attrs.All() {
 		if a.Key == tracefmt.KeyCode {
 			codes = append(codes, max(Setting(a.Num), Unknown))
 		}
 	}
-	if codes == nil && h.Has(tracefmt.HasReason) {
-		return []Setting{Setting(h.Reason)}
+	if len(codes) == 0 && h.Has(tracefmt.HasReason) {
+		return append(codes, Setting(h.Reason))
 	}
 	return codes
 }
 
 // denied applies a log's denial, if it names a filter that the client has just asked for.
 func (e *Engine) denied(id ID) {
-	requests := e.subscriptions.requests[id]
+	requests := e.subscriptions.requests.of(id)
 	if len(requests) == 0 || e.now.Dir == tracefmt.Out {
 		return
 	}

@@ -20,12 +20,11 @@ type subscriptionTable struct {
 	// A client's subscriptions are a list from newest on or, once they have been many, in byFilter.
 	newest   []slot // by ID
 	byFilter map[ID]*names.Map[slot]
-	// requests holds the unanswered ones of each client, oldest first.
-	requests map[ID][]request
+	requests requestTable
 }
 
 func newSubscriptionTable() *subscriptionTable {
-	return &subscriptionTable{byFilter: map[ID]*names.Map[slot]{}, requests: map[ID][]request{}}
+	return &subscriptionTable{byFilter: map[ID]*names.Map[slot]{}}
 }
 
 func (t *subscriptionTable) at(i slot) *subscription { return t.slots.At(uint32(i)) }

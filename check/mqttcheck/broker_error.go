@@ -69,7 +69,7 @@ var brokerTroubles = map[tracefmt.Cause]struct{ title, text, advice string }{
 func newBrokerErrors(s *check.Shared) check.Check {
 	k := new(brokerErrors)
 	s.Connections().OnEvent(tracefmt.SetOf(tracefmt.Note, tracefmt.Restart), k.event)
-	s.Connections().OnChange(k.change)
+	s.Connections().OnChange(k.connected, session.Connected)
 	return k
 }
 
@@ -139,9 +139,9 @@ func (k *brokerErrors) start(e *observe.Event) {
 	}
 }
 
-func (k *brokerErrors) change(_ *observe.Event, change *session.Change) {
+func (k *brokerErrors) connected(_ *observe.Event, change *session.Change) {
 	for _, c := range k.cases {
-		if change.Kind == session.Connected && c.source == change.Source {
+		if c.source == change.Source {
 			c.accepted = true
 		}
 	}

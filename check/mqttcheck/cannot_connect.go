@@ -82,11 +82,7 @@ var failures = map[tracefmt.Cause]*failure{
 func newFailedSockets(s *check.Shared) check.Check {
 	k := &failedSockets{conns: s.Connections()}
 	k.conns.OnEvent(tracefmt.SetOf(tracefmt.Closed), k.closed)
-	k.conns.OnChange(func(_ *observe.Event, change *session.Change) {
-		if change.Kind == session.Connected {
-			k.accepted++
-		}
-	})
+	k.conns.OnChange(func(*observe.Event, *session.Change) { k.accepted++ }, session.Connected)
 	return k
 }
 

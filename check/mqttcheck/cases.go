@@ -156,4 +156,12 @@ func keepSession(conn *observe.Connection) string {
 }
 
 // grown returns s with at least n elements, the new ones zero.
-func grown[T any](s []T, n int) []T { return append(s, make([]T, max(0, n-len(s)))...) }
+func grown[T any](s []T, n int) []T {
+	if n <= len(s) {
+		return s
+	}
+	if n > cap(s) {
+		s = slices.Grow(s, n) // append alone would copy a large one five times over
+	}
+	return append(s, make([]T, n-len(s))...)
+}

@@ -27,7 +27,7 @@ type nodeTimeouts struct {
 
 func newMassTimeouts(s *check.Shared) check.Check {
 	k := &massTimeouts{conns: s.Connections()}
-	k.conns.OnChange(k.change)
+	k.conns.OnChange(k.change, headcountKinds()...)
 	return k
 }
 

@@ -94,7 +94,7 @@ func newRefusals(s *check.Shared) check.Check {
 	k.conns.OnTroubledFlow(0, k.flow)
 	k.conns.OnEvent(tracefmt.SetOf(tracefmt.Publish, tracefmt.Denied), k.event)
 	k.conns.OnEvent(tracefmt.SetOf(tracefmt.Puback, tracefmt.Pubrec), k.loneAnswer)
-	k.conns.OnChange(k.change)
+	k.conns.OnChange(k.change, session.Refused, session.Rejected)
 	k.conns.OnConnection(k.connection)
 	return k
 }

@@ -61,7 +61,7 @@ const returnTime = 2 * time.Minute
 
 func newRestarts(s *check.Shared) check.Check {
 	k := &restarts{conns: s.Connections(), isBridge: map[session.ID]bool{}}
-	k.conns.OnChange(k.change)
+	k.conns.OnChange(k.change, headcountKinds()...)
 	k.conns.OnEvent(tracefmt.SetOf(tracefmt.Restart), k.logged)
 	s.Links().OnDelivery(k.delivery)
 	return k

@@ -32,7 +32,7 @@ const stormRatio = 10
 
 func newStorms(s *check.Shared) check.Check {
 	k := &storms{conns: s.Connections(), least: int64(s.Thresholds.Storm)}
-	k.conns.OnChange(k.change)
+	k.conns.OnChange(k.change, session.Requested, session.Connected, session.Refused)
 	return k
 }
 

@@ -13,6 +13,11 @@ type headcount struct {
 	counts []int   // by source plus one
 }
 
+// headcountKinds returns the changes that a headcount has to be given.
+func headcountKinds() []session.Kind {
+	return []session.Kind{session.Requested, session.Connected, session.Noticed, session.Disconnected, session.Refused}
+}
+
 // apply takes a change of session, and returns how many connections its node had before.
 func (n *headcount) apply(change *session.Change) int {
 	node := int(change.Source) + 1

@@ -17,8 +17,8 @@ type clients struct {
 	// By session: the CONNECT of its connection, and its history since messages have been read.
 	connects []session.Event
 	all      []client
-	// subscribers has the clients with a subscription that may bring numbered messages.
-	subscribers map[session.ID]*subscriptions
+	// subscribers has, by session, the clients with a subscription that may bring numbered messages. The others are nil.
+	subscribers []*subscriptions
 	// anyFilter means that numbers may be on any topic, and not only on Sparkplug's.
 	anyFilter bool
 
@@ -47,6 +47,11 @@ func (cs *clients) of(id session.ID) *client {
 func (cs *clients) connect(id session.ID) *session.Event {
 	cs.connects = big.Extend(cs.connects, int(id)+1)
 	return &cs.connects[id]
+}
+
+func (cs *clients) subscriptionsOf(id session.ID) *subscriptions {
+	cs.subscribers = big.Extend(cs.subscribers, int(id)+1)
+	return cs.subscribers[id]
 }
 
 func (cs *clients) change(ch *session.Change) {
@@ -82,7 +87,7 @@ func (cs *clients) changeSubscription(ch *session.Change) {
 	if !cs.anyFilter && !maySelectSparkplug(filter) {
 		return
 	}
-	subs := cs.subscribers[ch.Session]
+	subs := cs.subscriptionsOf(ch.Session)
 	if subs == nil {
 		subs = new(subscriptions)
 		cs.subscribers[ch.Session] = subs
@@ -91,7 +96,7 @@ func (cs *clients) changeSubscription(ch *session.Change) {
 	switch ch.Kind {
 	case session.Subscribed, session.Restored:
 		if len(subs.filters) < maxFilters {
-			subs.filters = append(subs.filters, strings.Clone(filter))
+			subs.filters = append(subs.filters, filter)
 		}
 	case session.Unsubscribed:
 		subs.filters = slices.DeleteFunc(subs.filters, func(held string) bool { return held == filter })

@@ -155,7 +155,7 @@ func (l *legs) receiverOf(v *observe.View, key receiverKey) (r *receiver, since 
 	}
 	s.latestReceiver = r
 	if r.subscriptions == nil {
-		r.subscriptions = l.clients.subscribers[key.session]
+		r.subscriptions = l.clients.subscriptionsOf(key.session)
 	}
 	since = l.clients.sinceReceived(key.session, &r.counter)
 	subs := r.subscriptions

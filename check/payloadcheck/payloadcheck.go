@@ -42,7 +42,7 @@ type payloads struct {
 
 func newPayloads(s *check.Shared) check.Check {
 	k := &payloads{links: s.Links()}
-	k.clients = clients{subscribers: map[session.ID]*subscriptions{}, anyFilter: s.SequenceField != "", gapEnd: tracefmt.NoTime}
+	k.clients = clients{anyFilter: s.SequenceField != "", gapEnd: tracefmt.NoTime}
 	k.nodes = edgeNodes{legs: &k.legs, options: s.Options, wills: map[session.ID]*will{}, byClient: map[session.ID][]*life{}}
 	if s.SequenceField != "" {
 		k.field = &fieldCounters{legs: &k.legs, path: s.SequenceField}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/msgtrace/msgtrace/internal/base/view"
 )
 
 // Match reports whether an MQTT topic filter selects a topic name.
@@ -12,8 +14,8 @@ func Match(filter, topic string) bool {
 		return false
 	}
 	for {
-		want, filterRest, filterMore := strings.Cut(filter, "/")
-		level, topicRest, topicMore := strings.Cut(topic, "/")
+		want, filterRest, filterMore := cutLevel(filter)
+		level, topicRest, topicMore := cutLevel(topic)
 		switch {
 		case want == "#":
 			return true
@@ -73,4 +75,29 @@ func Overlap(a, b string) bool {
 	}
 	rest := slices.Concat(ours[min(len(ours), len(theirs)):], theirs[min(len(ours), len(theirs)):])
 	return len(rest) == 0 || rest[0] == "#"
+}
+
+// Loose returns a topic or filter without what people commonly get wrong: upper
+// case, a leading $, and slashes that make an empty level.
+func Loose(name string) string {
+	name = strings.Trim(strings.TrimPrefix(name, "$"), "/")
+	if mayHaveUpper(name) {
+		name = strings.ToLower(name)
+	}
+	for strings.Contains(name, "//") {
+		name = strings.ReplaceAll(name, "//", "/")
+	}
+	return name
+}
+
+// mayHaveUpper tests eight bytes at a time. Byte by byte, the digits and letters of an id defeat the branch predictor.
+func mayHaveUpper(name string) bool {
+	const each = 0x0101010101010101
+	var found uint64 // in the top bit of each byte
+	for at := 0; at < len(name) && len(name) >= 8; at += 8 {
+		w := view.Word(name, min(at, len(name)-8))
+		fromA, pastZ := w+(0x80-'A')*each, w+(0x7f-'Z')*each
+		found |= w | fromA&^pastZ
+	}
+	return len(name) < 8 || found&(0x80*each) != 0
 }

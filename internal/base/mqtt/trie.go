@@ -11,6 +11,8 @@ import (
 // time that follows the topic's length. The zero Trie is empty.
 type Trie[T comparable] struct {
 	root node[T]
+	wide []wideLevel[T]
+	keys []names.Fingerprint // for Warm
 }
 
 // node is where filters end or part. A fleet has one for each device, so it is small.
@@ -51,8 +53,16 @@ func (n *node[T]) branches() *branches[T] {
 }
 
 func firstLevel(name string) string {
-	level, _, _ := strings.Cut(name, "/")
+	level, _, _ := cutLevel(name)
 	return level
+}
+
+// cutLevel is strings.Cut at a slash, in half the time.
+func cutLevel(name string) (level, rest string, more bool) {
+	if slash := strings.IndexByte(name, '/'); slash >= 0 {
+		return name[:slash], name[slash+1:], true
+	}
+	return name, "", false
 }
 
 func (b *branches[T]) child(level string) *node[T] {
@@ -109,12 +119,13 @@ func sharedLevels(a, b string) int {
 
 // Add stores v, which is not zero and not in t yet, under filter.
 func (t *Trie[T]) Add(filter string, v T) {
-	for n := &t.root; ; {
+	for n, whole := &t.root, filter; ; {
 		level := firstLevel(filter)
 		child := n.more.child(level)
 		if child == nil {
-			child = &node[T]{path: filter}
-			n.branches().setChild(level, child)
+			n.branches().setChild(level, &node[T]{path: filter, only: v})
+			t.noteWidth(n.more, whole[:len(whole)-len(filter)])
+			return
 		}
 		shared := sharedLevels(child.path, filter)
 		if shared < len(child.path) {
@@ -211,67 +222,4 @@ func (b *branches[T]) take(v T) {
 		delete(b.places, v)
 	}
 	b.values = slices.Delete(b.values, last, last+1)
-}
-
-// AppendMatches appends the values of the filters that Match topic.
-func (t *Trie[T]) AppendMatches(dst []T, topic string) []T {
-	if t.root.more == nil {
-		return dst
-	}
-	return t.root.more.walk(dst, topic, !strings.HasPrefix(topic, "$"))
-}
-
-// walk appends the matches among b's children for the levels that are left of a topic.
-// wild says that a wildcard may match the first, which none does at the start of a topic with a $.
-func (b *branches[T]) walk(dst []T, levels string, wild bool) []T {
-	if b.all != nil && wild {
-		dst = b.all.follow(dst, levels)
-	}
-	if b.one != nil && wild {
-		dst = b.one.follow(dst, levels)
-	}
-	if same := b.namedChild(firstLevel(levels)); same != nil {
-		dst = same.follow(dst, levels)
-	}
-	return dst
-}
-
-// follow matches n's path against the first of some levels, and goes on below it.
-func (n *node[T]) follow(dst []T, levels string) []T {
-	path, hasLevel := n.path, true
-	for inPath := true; inPath; {
-		if path == "#" {
-			return n.appendValues(dst)
-		}
-		if !hasLevel {
-			return dst
-		}
-		var wanted, level string
-		wanted, path, inPath = strings.Cut(path, "/")
-		level, levels, hasLevel = strings.Cut(levels, "/")
-		if wanted != level && wanted != "+" || wanted == "#" {
-			return dst
-		}
-	}
-	if !hasLevel {
-		dst = n.appendValues(dst)
-	}
-	switch b := n.more; {
-	case b == nil:
-	case hasLevel:
-		return b.walk(dst, levels, true)
-	case b.all != nil && b.all.path == "#":
-		return b.all.appendValues(dst)
-	}
-	return dst
-}
-
-// Loose returns a topic or filter without what people commonly get wrong: upper
-// case, a leading $, and slashes that make an empty level.
-func Loose(name string) string {
-	name = strings.ToLower(strings.Trim(strings.TrimPrefix(name, "$"), "/"))
-	for strings.Contains(name, "//") {
-		name = strings.ReplaceAll(name, "//", "/")
-	}
-	return name
 }

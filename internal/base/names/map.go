@@ -5,27 +5,43 @@ import "github.com/msgtrace/msgtrace/internal/base/big"
 // Map holds a value that is not zero for each of some Fingerprints. A look-up in a large
 // one misses the cache once, where Go's map does so several times. The zero Map is empty.
 type Map[V comparable] struct {
-	slots []mapSlot[V] // open addressing, at most four fifths full
-	count int
+	slots  []mapSlot[V] // open addressing, at most four fifths full
+	count  int32
+	warmed uint32 // keeps the loads of Warm from being optimised away
 }
 
 type mapSlot[V comparable] struct {
-	key   Fingerprint
-	value V
+	low, high uint32 // its key, in halves so that a small value needs no padding
+	value     V
 }
 
+func (s *mapSlot[V]) key() Fingerprint { return Fingerprint(s.low) | Fingerprint(s.high)<<32 }
+
 // Len returns how many values m holds.
-func (m *Map[V]) Len() int { return m.count }
+func (m *Map[V]) Len() int { return int(m.count) }
 
 // place returns where key is, or else the vacant slot where it belongs.
 func (m *Map[V]) place(key Fingerprint) int {
 	var none V
 	mask := len(m.slots) - 1
 	i := int(key) & mask
-	for m.slots[i].key != key && m.slots[i].value != none {
+	for m.slots[i].key() != key && m.slots[i].value != none {
 		i = (i + 1) & mask
 	}
 	return i
+}
+
+// Warm brings the places of some keys into the cache. In a loop of their own the misses overlap.
+func (m *Map[V]) Warm(keys []Fingerprint) {
+	slots, sum := m.slots, uint32(0)
+	if len(slots) == 0 {
+		return
+	}
+	const run = 3 // a search often goes on so far, which may be in the next cache line
+	for _, key := range keys {
+		sum += slots[int(key)&(len(slots)-1)].low + slots[int(key+run)&(len(slots)-1)].low
+	}
+	m.warmed = sum
 }
 
 // Get returns key's value, or zero.
@@ -39,22 +55,39 @@ func (m *Map[V]) Get(key Fingerprint) (value V) {
 // Add stores a value under a key that m lacks.
 func (m *Map[V]) Add(key Fingerprint, value V) {
 	m.count++
-	if 5*m.count > 4*len(m.slots) {
+	if 5*m.Len() > 4*len(m.slots) {
 		old := *m
 		m.slots = big.Make[mapSlot[V]](max(4, 2*len(m.slots)))
 		for key, value := range old.All {
-			m.slots[m.place(key)] = mapSlot[V]{key, value}
+			m.put(key, value)
 		}
 	}
-	m.slots[m.place(key)] = mapSlot[V]{key, value}
+	m.put(key, value)
 }
 
-// Remove takes out a key that m has, and moves later ones of its run back.
-func (m *Map[V]) Remove(key Fingerprint) {
+func (m *Map[V]) put(key Fingerprint, value V) {
+	m.slots[m.place(key)] = mapSlot[V]{uint32(key), uint32(key >> 32), value}
+}
+
+// Remove takes out a key that m has.
+func (m *Map[V]) Remove(key Fingerprint) { m.vacate(m.place(key)) }
+
+// RemoveFunc takes out the values that are unwanted. It may ask about a wanted one twice.
+func (m *Map[V]) RemoveFunc(unwanted func(V) bool) {
 	var none V
-	hole, mask := m.place(key), len(m.slots)-1
+	for i := range m.slots {
+		for m.slots[i].value != none && unwanted(m.slots[i].value) {
+			m.vacate(i)
+		}
+	}
+}
+
+// vacate empties a slot, and moves later ones of its run back.
+func (m *Map[V]) vacate(hole int) {
+	var none V
+	mask := len(m.slots) - 1
 	for i := (hole + 1) & mask; m.slots[i].value != none; i = (i + 1) & mask {
-		if fromHome := (i - int(m.slots[i].key)) & mask; fromHome >= (i-hole)&mask {
+		if fromHome := (i - int(m.slots[i].low)) & mask; fromHome >= (i-hole)&mask {
 			m.slots[hole] = m.slots[i]
 			hole = i
 		}
@@ -66,8 +99,8 @@ func (m *Map[V]) Remove(key Fingerprint) {
 // All yields the keys and values, in an order that differs between runs.
 func (m *Map[V]) All(yield func(Fingerprint, V) bool) {
 	var none V
-	for _, slot := range m.slots {
-		if slot.value != none && !yield(slot.key, slot.value) {
+	for i := range m.slots {
+		if slot := &m.slots[i]; slot.value != none && !yield(slot.key(), slot.value) {
 			return
 		}
 	}

@@ -1,0 +1,54 @@
+package delivery
+
+import (
+	"github.com/msgtrace/msgtrace/flow/step"
+	"github.com/msgtrace/msgtrace/session"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
+
+// warmRows is how many rows are prepared at once: few enough for the nearest cache.
+const warmRows = 256
+
+// warm brings into the cache what some rows will need. In a loop of their own the
+// misses overlap, so each step from one table to the next has one.
+func (l *Linker) warm(steps []step.Step, topics []topicID) {
+	var sum uint64
+	var rows [warmRows + 1]uint16
+	n := 0
+	for row, id := range topics {
+		rows[n] = uint16(row)
+		n += int(min(id, 1)) // a branch would often be mispredicted
+	}
+	var names [warmRows]string
+	for i, row := range rows[:n] {
+		names[i] = l.topicName(topics[row])
+		sum += l.topic(topics[row]).newest + uint64(len(l.account.Client(steps[row].Session)))
+	}
+	for i, row := range rows[:n] {
+		sum += uint64(names[i][0] + names[i][len(names[i])-1])
+		if more := l.topic(topics[row]).more; more != nil {
+			sum += more.second.cursor
+		}
+	}
+	for ahead := range uint64(n) / 2 {
+		sum += uint64(l.at(l.next + ahead).flow)
+	}
+	l.warmed = sum
+}
+
+// warmRoutes does the same for the filters that the rows from lo up to hi will look up. changes begin at lo.
+func (l *Linker) warmRoutes(lo, hi int, changes []session.Change) {
+	var room [warmRows]string
+	names := room[:0]
+	for row := lo; row < hi; row++ {
+		if l.topicAt[row] != 0 && l.batch.Head[row].Dir == tracefmt.In {
+			names = append(names, l.topicName(l.topicAt[row]))
+		}
+	}
+	for i := 0; i < len(changes) && changes[i].Row < hi && len(names) < warmRows; i++ {
+		if kind := changes[i].Kind; kind == session.Subscribed || kind == session.Unsubscribed {
+			names = append(names, changes[i].Subscription.Filter)
+		}
+	}
+	l.subscribed.Warm(names)
+}
