@@ -187,7 +187,7 @@ func (l *Linker) evict() {
 	delete(l.belated, m.flow)
 	l.first++
 	if m.expected > 0 {
-		l.old.add(seq, *m)
+		l.old.add(seq, m)
 	} else if m.is(secondTry) {
 		delete(l.firstTries, m.flow)
 	}

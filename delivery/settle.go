@@ -38,7 +38,11 @@ func (l *Linker) settleEnded(s *subscriber) {
 }
 
 func (l *Linker) settleBefore(seq uint64) {
-	var missing []expectedCopy
+	queued := l.expected
+	for _, f := range l.feeds.all {
+		queued -= len(f.entries)
+	}
+	missing := make([]expectedCopy, 0, queued)
 	l.eachSubscriber(func(s *subscriber) {
 		missing = s.take(missing, func(e expectedCopy) bool { return e.seq < seq })
 	})

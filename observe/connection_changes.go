@@ -10,12 +10,11 @@ import (
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-func (c *Connections) newConnection(id session.ID, begun session.Connection, selected bool) *Connection {
+func (c *Connections) newConnection(id session.ID, begun *session.Connection, selected bool) *Connection {
 	conn := c.spare.Get()
-	*conn = Connection{
-		Connection: begun, Session: id, Client: c.Client(id), Node: c.sources[begun.Source].Node,
-		Selected: selected, Subscribed: tracefmt.NoTime, End: tracefmt.NoTime, Last: noActivity,
-	}
+	conn.Connection, conn.Selected = *begun, selected
+	conn.Session, conn.Client, conn.Node = id, c.Client(id), c.sources[begun.Source].Node
+	conn.Subscribed, conn.End, conn.Last = tracefmt.NoTime, tracefmt.NoTime, noActivity
 	return conn
 }
 
@@ -23,7 +22,7 @@ func (c *Connections) newConnection(id session.ID, begun session.Connection, sel
 func (c *Connections) current(id session.ID) *Connection {
 	client := c.client(id)
 	if client.current == nil {
-		client.current = c.newConnection(id, session.Unrecorded(c.Activity(id).Source), false)
+		client.current = c.newConnection(id, new(session.Unrecorded(c.Activity(id).Source)), false)
 	}
 	return client.current
 }
@@ -33,7 +32,7 @@ func (c *Connections) apply(e *Event, change *session.Change, open int) {
 	id, a := change.Session, c.Activity(change.Session)
 	switch change.Kind {
 	case session.Requested:
-		c.client(id).requested = c.newConnection(id, *change.Connection, e.Selected)
+		c.client(id).requested = c.newConnection(id, change.Connection, e.Selected)
 		a.KeepAlive, a.Reconnecting = 0, true
 	case session.Refused:
 		c.refuse(e, change)
@@ -78,7 +77,7 @@ func (c *Connections) takeRequest(e *Event, change *session.Change) *Connection 
 	client := c.client(change.Session)
 	conn := client.requested
 	if conn == nil || conn.Event != change.Connection.Event {
-		return c.newConnection(change.Session, *change.Connection, e.Selected)
+		return c.newConnection(change.Session, change.Connection, e.Selected)
 	}
 	client.requested = nil
 	conn.Connection = *change.Connection
@@ -159,7 +158,7 @@ func (c *Connections) notice(id session.ID, source tracefmt.SourceID) {
 		c.goOnline(id, source)
 		return
 	}
-	c.begin(c.newConnection(id, session.Unrecorded(source), false))
+	c.begin(c.newConnection(id, new(session.Unrecorded(source)), false))
 }
 
 // amend takes a late CONNACK, or else the address that a log gives for the connection.

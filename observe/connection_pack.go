@@ -29,7 +29,7 @@ func (p *packer) beginning(c *session.Connection) {
 	number(p, &c.Pos)
 	number(p, &c.Fresh)
 	for _, s := range [...]*session.Setting{&c.Version, &c.Clean, &c.KeepAlive, &c.Expiry, &c.ReceiveMax, &c.MaxPacket, &c.Present, &c.Lifetime} {
-		number(p, s)
+		offset(p, s, session.Unknown)
 	}
 	p.text(&c.Peer)
 	p.text(&c.User)

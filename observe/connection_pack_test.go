@@ -54,12 +54,13 @@ func TestPackedConnectionsComeBackWhole(t *testing.T) {
 		if want.current != nil && rng.IntN(2) == 0 {
 			*want.current = Connection{Connection: want.current.Connection, Waited: 5, End: tracefmt.NoTime, Last: noActivity}
 		}
-		var packing packer
-		packing.client(&want, nil)
+		var p packer
+		p.begin()
+		p.client(&want, nil)
 		var got clientConnections
-		unpacking := packer{unpacks: true, packed: string(packing.out)}
-		unpacking.client(&got, new(big.Spares[Connection]))
-		if !reflect.DeepEqual(got, want) || unpacking.packed != "" {
+		p.open(p.end())
+		p.client(&got, new(big.Spares[Connection]))
+		if !reflect.DeepEqual(got, want) || p.unread != "" {
 			t.Fatalf("got %+v\n%+v\n%+v\nwant %+v\n%+v\n%+v", got.previous, got.current, got.requested, want.previous, want.current, want.requested)
 		}
 	}

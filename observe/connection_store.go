@@ -16,7 +16,7 @@ type clientConnections struct {
 
 // In a fleet of more than smallFleet, only the latest unpackedClients keep their connections
 // ready for use. The others' are packed into a quarter of the room, since most just stay connected.
-const smallFleet, unpackedClients = 1 << 16, 1 << 12
+const smallFleet, unpackedClients = 1 << 14, 1 << 10
 
 // connectionStore holds the connections of each client that has had more than routine traffic.
 type connectionStore struct {
@@ -26,7 +26,7 @@ type connectionStore struct {
 	peeked   clientConnections
 	peekedAt session.ID
 
-	scratch      []byte
+	packer       packer
 	spare        big.Spares[Connection]
 	spareClients big.Spares[clientConnections]
 }
@@ -77,7 +77,8 @@ func (c *Connections) peek(id session.ID) *clientConnections {
 }
 
 func (c *Connections) unpack(client *clientConnections, id session.ID) {
-	(&packer{unpacks: true, packed: c.storedAt(id).packed}).client(client, &c.spare)
+	c.packer.open(c.storedAt(id).packed)
+	c.packer.client(client, &c.spare)
 	for _, conn := range [...]*Connection{client.previous, client.current, client.requested} {
 		if conn != nil {
 			conn.Session, conn.Client, conn.Node = id, c.Client(id), c.sources[conn.Source].Node
@@ -108,10 +109,9 @@ func (c *Connections) packOldest() {
 			c.spare.Put(client.previous)
 			client.previous = nil
 		}
-		p := packer{out: c.scratch[:0]}
-		p.client(client, nil)
-		c.scratch = p.out
-		*stored = storedClient{packed: string(p.out)}
+		c.packer.begin()
+		c.packer.client(client, nil)
+		*stored = storedClient{packed: c.packer.end()}
 		c.recycle(client)
 		c.spareClients.Put(client)
 	}

@@ -36,6 +36,7 @@ type Deliveries struct {
 	nobody   DeliveryStats
 	total    *DeliveryStats
 	tick     time.Duration
+	packer   packer
 }
 
 // NewDeliveries returns a Deliveries.
@@ -117,22 +118,22 @@ func (s *Deliveries) addToClient(id session.ID, result *copyResult) {
 		t.row.add(result)
 		return
 	}
-	var room [64]byte
-	p := packer{out: room[:0]}
-	p.copyResult(result)
-	t.log += string(p.out)
+	s.packer.begin()
+	s.packer.copyResult(result)
+	t.log += s.packer.end()
 }
 
 // replay returns a row with the deliveries in a client's log.
 func (s *Deliveries) replay(id session.ID) *SubscriberRow {
 	row := &SubscriberRow{Name: s.links.account.Client(id)}
-	row.addLog(s.clients.At(uint32(id)).log)
+	row.addLog(s.clients.At(uint32(id)).log, &s.packer)
 	return row
 }
 
-func (r *SubscriberRow) addLog(log string) {
-	for p := (packer{unpacks: true, packed: log}); p.packed != ""; {
+func (r *SubscriberRow) addLog(log string, p *packer) {
+	for ; log != ""; log = p.unread {
 		var result copyResult
+		p.open(log)
 		p.copyResult(&result)
 		r.add(&result)
 	}
@@ -201,7 +202,7 @@ func (s *Deliveries) Total() *DeliveryStats {
 	all.merge(&s.nobody)
 	for _, r := range s.ranked {
 		if r.row == nil {
-			all.addLog(s.clients.At(uint32(r.id)).log)
+			all.addLog(s.clients.At(uint32(r.id)).log, &s.packer)
 			continue
 		}
 		r.row.settle(s.skewed)

@@ -9,6 +9,7 @@ import (
 	"github.com/msgtrace/msgtrace/flow"
 	"github.com/msgtrace/msgtrace/internal/base/big"
 	"github.com/msgtrace/msgtrace/internal/base/tabulate"
+	"github.com/msgtrace/msgtrace/session"
 	"github.com/msgtrace/msgtrace/table"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -23,31 +24,37 @@ type Overview struct {
 	Clients int64
 	Info    tracefmt.Info
 
-	types           [256]int64
-	bySource        []int64
-	seen            []bool      // by session
-	clients, topics frequencies // of failed flows
+	types    [256]int64
+	bySource []int64
+	seen     []bool // by session
+	account  *session.Account
+	// Failed flows are counted by session, and at the end by client id, which sessions of several clusters can share.
+	failed          []int64
+	clients, topics frequencies
 }
 
 // Needs declares that it reads all events, and the names of flows that fail.
 func (o *Overview) Needs() Needs {
-	return Needs{Of: o, Events: true, Records: Counted, Flows: true, Names: ByClient | ByTopic, NamesFrom: math.MaxInt64}
+	return Needs{Of: o, Events: true, Records: Counted, Flows: true, Names: ByTopic, NamesFrom: math.MaxInt64}
 }
 
 // Events implements Observer.
 func (o *Overview) Events(v *View) {
 	o.bySource = big.Extend(o.bySource, len(v.Sources))
+	if v.Paired != nil {
+		o.account = v.Paired.Account
+	}
 	o.Total += int64(len(v.Selected))
 	for _, row := range v.Selected {
 		o.types[v.Head[row].Type]++
 		o.bySource[v.Source[row]]++
 		o.Observe(v.Time[row], v.Head[row])
-		session := int(v.Steps[row].Session)
-		if session >= len(o.seen) {
-			o.seen = big.Extend(o.seen, session+1)
+		id := int(v.Steps[row].Session)
+		if id >= len(o.seen) {
+			o.seen = big.Extend(o.seen, id+1)
 		}
-		if !o.seen[session] && session != 0 {
-			o.seen[session] = true
+		if !o.seen[id] && id != 0 {
+			o.seen[id] = true
 			o.Clients++
 		}
 	}
@@ -58,13 +65,20 @@ func (o *Overview) Flow(f *flow.Flow, selected bool) {
 	if !selected || !f.Outcome.Failed() {
 		return
 	}
-	o.clients.add(f.Client, 1)
+	o.failed = big.Extend(o.failed, int(f.Session)+1)
+	o.failed[f.Session]++
 	o.topics.add(f.Topic, 1)
 }
 
 // End implements Observer.
 func (o *Overview) End(info tracefmt.Info) {
 	o.Info = info
+	for id, n := range o.failed {
+		if n > 0 {
+			o.clients.add(o.account.Client(session.ID(id)), n)
+		}
+	}
+	o.failed = nil
 	o.bySource = big.Extend(o.bySource, len(info.Sources))
 }
 

@@ -2,16 +2,71 @@ package observe
 
 import (
 	"encoding/binary"
+	"math/bits"
+	"slices"
 
 	"github.com/msgtrace/msgtrace/internal/base/view"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-// packer writes fields as varints, or reads them back. One list of the fields serves both ways.
+// packer squeezes fields into a string, or reads them back. One list of the fields serves both ways.
+//
+// The string has the count of numbers, half a byte for the length of each, their bytes
+// without leading zeros, and the texts. Unlike varints, that takes no branch for each number.
 type packer struct {
 	unpacks bool
-	out     []byte // what is packed so far
-	packed  string // what is still to be unpacked
+	numbers []int64
+	next    int // of numbers, while it unpacks
+	texts   []byte
+	unread  string // texts
+	bytes   []byte
+}
+
+// begin starts to pack.
+func (p *packer) begin() { p.unpacks, p.numbers, p.texts = false, p.numbers[:0], p.texts[:0] }
+
+// end returns all that was packed since begin.
+func (p *packer) end() string {
+	if len(p.numbers)%2 == 1 {
+		p.numbers = append(p.numbers, 0)
+	}
+	pairs := len(p.numbers) / 2
+	out := binary.AppendUvarint(p.bytes[:0], uint64(pairs))
+	head := len(out)
+	out = slices.Grow(out, pairs*(1+2*8))
+	out, at := out[:cap(out)], head+pairs
+	put := func(n int64) int {
+		zigzag := uint64(n<<1 ^ n>>63)
+		binary.LittleEndian.PutUint64(out[at:], zigzag)
+		size := (bits.Len64(zigzag) + 7) / 8
+		at += size
+		return size
+	}
+	for i := range pairs {
+		first := put(p.numbers[2*i])
+		out[head+i] = byte(first | put(p.numbers[2*i+1])<<4)
+	}
+	p.bytes = append(out[:at], p.texts...)
+	return string(p.bytes)
+}
+
+// open starts to unpack what end returned. Anything after that is left in unread.
+func (p *packer) open(packed string) {
+	count, head := binary.Uvarint(view.Bytes(packed))
+	// Each number is read as eight bytes, so the last needs some after it.
+	p.bytes = binary.LittleEndian.AppendUint64(append(p.bytes[:0], packed...), 0)
+	in, at := p.bytes, head+int(count)
+	get := func(size byte) int64 {
+		zigzag := binary.LittleEndian.Uint64(in[at:]) & (1<<(8*size) - 1)
+		at += int(size)
+		return int64(zigzag>>1) ^ -int64(zigzag&1)
+	}
+	numbers := p.numbers[:0]
+	for _, sizes := range in[head:at] {
+		first := get(sizes & 15)
+		numbers = append(numbers, first, get(sizes>>4))
+	}
+	p.unpacks, p.numbers, p.next, p.unread = true, numbers, 0, packed[at:]
 }
 
 type integer interface {
@@ -20,13 +75,12 @@ type integer interface {
 
 // offset packs a number as its distance from base, which is short for one near it.
 func offset[T integer](p *packer, n *T, base T) {
-	if !p.unpacks {
-		p.out = binary.AppendVarint(p.out, int64(*n-base))
-		return
+	if p.unpacks {
+		*n = base + T(p.numbers[p.next])
+		p.next++
+	} else {
+		p.numbers = append(p.numbers, int64(*n-base))
 	}
-	distance, size := binary.Varint(view.Bytes(p.packed))
-	*n = base + T(distance)
-	p.packed = p.packed[size:]
 }
 
 func number[T integer](p *packer, n *T) { offset(p, n, 0) }
@@ -34,8 +88,8 @@ func number[T integer](p *packer, n *T) { offset(p, n, 0) }
 // bits packs some flags together.
 func (p *packer) bits(flags ...*bool) {
 	var set uint32
-	for i, flag := range flags {
-		if *flag {
+	for i := 0; !p.unpacks && i < len(flags); i++ {
+		if *flags[i] {
 			set |= 1 << i
 		}
 	}
@@ -47,12 +101,19 @@ func (p *packer) bits(flags ...*bool) {
 
 // time packs one that is near base, or is NoTime or 0.
 func (p *packer) time(t *tracefmt.Time, base tracefmt.Time) {
-	unknown, zero := !t.Known(), *t == 0
-	p.bits(&unknown, &zero)
+	const unknown, zero, near = 0, 1, 2
+	form := near
+	switch *t {
+	case tracefmt.NoTime:
+		form = unknown
+	case 0:
+		form = zero
+	}
+	number(p, &form)
 	switch {
-	case !unknown && !zero:
+	case form == near:
 		offset(p, t, base)
-	case unknown && p.unpacks:
+	case form == unknown && p.unpacks:
 		*t = tracefmt.NoTime
 	}
 }
@@ -60,9 +121,11 @@ func (p *packer) time(t *tracefmt.Time, base tracefmt.Time) {
 func (p *packer) text(s *string) {
 	size := len(*s)
 	number(p, &size)
-	if p.unpacks {
-		*s, p.packed = p.packed[:size], p.packed[size:]
-	} else {
-		p.out = append(p.out, *s...)
+	switch {
+	case size == 0:
+	case p.unpacks:
+		*s, p.unread = p.unread[:size], p.unread[size:]
+	default:
+		p.texts = append(p.texts, *s...)
 	}
 }

@@ -20,7 +20,9 @@ import (
 type imbalances struct {
 	links *observe.Links
 	slow  time.Duration
-	loads map[membership]*load
+	// Most members are in one group. loads has, by session, their first, and others the rest.
+	loads  []*load
+	others map[membership]*load
 }
 
 type membership struct {
@@ -29,6 +31,7 @@ type membership struct {
 }
 
 type load struct {
+	filter string
 	observe.Occurrences
 	waited int64
 }
@@ -41,7 +44,7 @@ const (
 )
 
 func newImbalances(s *check.Shared) check.Check {
-	k := &imbalances{links: s.Links(), slow: s.Thresholds.Slow, loads: map[membership]*load{}}
+	k := &imbalances{links: s.Links(), slow: s.Thresholds.Slow, others: map[membership]*load{}}
 	k.links.OnDelivery(k.delivery)
 	return k
 }
@@ -53,16 +56,26 @@ func (k *imbalances) delivery(d *delivery.Delivery) {
 	if group, _ := mqtt.Shared(d.Filter); group == "" {
 		return
 	}
-	key := membership{d.To.Session, d.Filter}
-	l := k.loads[key]
-	if l == nil {
-		l = new(load)
-		k.loads[key] = l
-	}
+	l := k.loadOf(d.To.Session, d.Filter)
 	l.Add(d.To.Time, placeOf(&d.To))
 	if k.links.Queued(d) >= k.slow {
 		l.waited++
 	}
+}
+
+func (k *imbalances) loadOf(id session.ID, filter string) *load {
+	k.loads = grown(k.loads, int(id)+1)
+	if k.loads[id] == nil {
+		k.loads[id] = &load{filter: filter}
+	}
+	if k.loads[id].filter == filter {
+		return k.loads[id]
+	}
+	key := membership{id, filter}
+	if k.others[key] == nil {
+		k.others[key] = &load{filter: filter}
+	}
+	return k.others[key]
 }
 
 func (k *imbalances) Report(r *check.Report) {
@@ -84,9 +97,12 @@ func (k *imbalances) judge(r *check.Report, members []delivery.Member) {
 			starved = append(starved, m)
 		}
 	}
+	if len(starved) == 0 {
+		return
+	}
 	busiest := slices.MaxFunc(members, func(a, b delivery.Member) int { return cmp.Compare(float64(a.Got)-a.Fair, float64(b.Got)-b.Fair) })
-	l := k.loads[membership{busiest.Session, busiest.Filter}]
-	if len(starved) == 0 || l == nil {
+	l := k.loadOf(busiest.Session, busiest.Filter)
+	if l.Count == 0 {
 		return
 	}
 	idle := slices.MinFunc(starved, func(a, b delivery.Member) int { return cmp.Compare(float64(a.Got)/a.Fair, float64(b.Got)/b.Fair) })
