@@ -147,7 +147,7 @@ func (l *Linker) addToFeeds(entry feedEntry, m *message, topic string) (dormant 
 
 // copyOf returns the expected copy that d stands for.
 func (l *Linker) copyOf(d *dormancy, entry feedEntry, m *message) expectedCopy {
-	e := expectation(recipient{d.sub, 1}, entry, d.sub.obstacle(m, l.topicName(m.topic)))
+	e := expectation(recipient{d.sub, 1}, entry, l.obstacle(d.sub, m))
 	e.queued = e.offline || d.period(entry.seq)%2 == 1
 	return e
 }

@@ -28,7 +28,7 @@ func (l *Linker) likenessOf(entry feedEntry, smallestPacket uint32) likeness {
 	if s := l.subscribers[m.publisher]; s != nil && s.rare.dormant != nil {
 		k.publisher = m.publisher
 	}
-	if m.is(secondTry) || exceeds(m, l.topicName(m.topic), smallestPacket) {
+	if m.is(secondTry) || l.exceeds(m, smallestPacket) {
 		k.unlike = entry.seq
 	}
 	return k

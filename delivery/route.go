@@ -45,7 +45,7 @@ func (l *Linker) route(seq uint64, m *message, expiry uint32) {
 	name := l.topicName(m.topic)
 	entry := feedEntry{seq, expiry}
 	for _, r := range l.audienceOf(seq, m, name) {
-		in := l.expect(expectation(r, entry, r.best.obstacle(m, name)), m)
+		in := l.expect(expectation(r, entry, l.obstacle(r.best, m)), m)
 		if m.is(secondTry) {
 			l.checkEarlierTry(in, m)
 		}
@@ -129,12 +129,12 @@ func (l *Linker) routeNearMisses(seq uint64, m *message, name string) {
 const publishOverhead = 5
 
 // exceeds reports whether a copy of m is above a Maximum Packet Size, if that is set.
-func exceeds(m *message, topic string, limit uint32) bool {
-	return limit > 0 && int64(m.size)+int64(len(topic))+publishOverhead > int64(limit)
+func (l *Linker) exceeds(m *message, limit uint32) bool {
+	return limit > 0 && int64(m.size)+int64(len(l.topicName(m.topic)))+publishOverhead > int64(limit)
 }
 
-// obstacle returns why the subscription's owner is not likely to get m, or Sent.
-func (sub *subscription) obstacle(m *message, topic string) Reason {
+// obstacle returns why a subscription's owner is not likely to get m, or Sent.
+func (l *Linker) obstacle(sub *subscription, m *message) Reason {
 	s, qos := sub.owner, min(m.qos, sub.qos)
 	switch {
 	case s.group() != nil && s.dropping:
@@ -145,7 +145,7 @@ func (sub *subscription) obstacle(m *message, topic string) Reason {
 		return OfflineQoS0
 	case sub.withholds(m):
 		return NoLocal
-	case exceeds(m, topic, s.maxPacket):
+	case l.exceeds(m, s.maxPacket):
 		return TooLarge
 	case s.dropping && qos > 0:
 		return Dropped

@@ -11,9 +11,12 @@ import (
 const (
 	// A heap may double between two collections, and grow by spareBytes more.
 	spareBytes = 12 << 20
+	// Collecting a heap that is filling with live data frees little. So it may also grow by
+	// growthRoom times what the last collection found new, not counting the buffers of any run.
+	growthRoom, bufferBytes = 4, 32 << 20
 	// budget is what Go's memory stays under while it can: with the program itself, 300 MB.
 	// It needs leastRoom above the live heap, or collecting would take all the time.
-	budget, leastRoom = 275 << 20, 11 << 20
+	budget, leastRoom = 275 << 20, 25 << 20
 )
 
 // outputRoom is added to the budget.
@@ -30,23 +33,24 @@ func tuneCollector() {
 	}
 	debug.SetGCPercent(1000)       // of the 4 MB that Go starts with
 	debug.SetMemoryLimit(64 << 20) // on busy cores the first adjustment can come late
-	afterCollection(adjustCollector)
+	adjustAfterCollection(0)
 }
 
-// afterCollection relies on the cleanup of an object that nothing refers to.
-func afterCollection(call func()) {
-	runtime.AddCleanup(new([64]byte), func(call func()) { call() }, call)
+// adjustAfterCollection relies on the cleanup of an object that nothing refers to.
+func adjustAfterCollection(live int64) {
+	runtime.AddCleanup(new([64]byte), adjustCollector, live)
 }
 
-func adjustCollector() {
+func adjustCollector(liveBefore int64) {
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)
 	live := max(int64(sample[0].Value.Uint64()), 4<<20)
-	debug.SetGCPercent(int(100 + 100*spareBytes/live))
+	grown := max(0, live-max(liveBefore, bufferBytes))
+	debug.SetGCPercent(int(100 + 100*(spareBytes+growthRoom*grown)/live))
 	limit := budget + outputRoom.Load()
 	if cannotBeKept := live+leastRoom > limit; cannotBeKept {
 		limit = live * 3 / 2
 	}
 	debug.SetMemoryLimit(limit)
-	afterCollection(adjustCollector)
+	adjustAfterCollection(live)
 }
