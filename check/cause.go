@@ -109,9 +109,9 @@ func (r *Report) scopeOf(cause *fold, effects []Effect) scopeID {
 }
 
 func (s *scope) effectOn(f *Finding) (Effect, bool) {
-	for _, effect := range s.effects {
-		if hasCause(f, effect.Kind, effect.Causes) {
-			return effect, true
+	for i := range s.effects {
+		if effect := &s.effects[i]; hasCause(f, effect.Kind, effect.Causes) {
+			return *effect, true
 		}
 	}
 	return Effect{}, false
@@ -140,6 +140,9 @@ func (r *Report) explain(f *Finding) (*fold, Effect) {
 	if cause, effect := r.episodes.explain(f, r.nodeOf(f), r.scopes); cause != nil || len(f.Clients) == 0 {
 		return cause, effect
 	}
+	if !r.mayExplain(f) {
+		return nil, Effect{} // without looking up its client
+	}
 	for reach := range r.clients.reaches(cmp.Or(f.Subscriber, f.Clients[0])) {
 		s := &r.scopes[reach.scope]
 		if effect, follows := s.effectOn(f); follows && reach.holds(f.Last) {
@@ -147,4 +150,12 @@ func (r *Report) explain(f *Finding) (*fold, Effect) {
 		}
 	}
 	return nil, Effect{}
+}
+
+// mayExplain reports whether any cause so far has an effect like f.
+func (r *Report) mayExplain(f *Finding) bool {
+	return slices.ContainsFunc(r.scopes, func(s scope) bool {
+		_, follows := s.effectOn(f)
+		return follows
+	})
 }

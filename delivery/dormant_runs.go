@@ -34,7 +34,7 @@ func (l *Linker) likenessOf(entry feedEntry, smallestPacket uint32) likeness {
 	return k
 }
 
-// groupAlike sorts some entries into feeds of one likeness, and says where each went.
+// groupAlike sorts some entries into feeds of one likeness, and says where each went if they are several.
 func (l *Linker) groupAlike(entries []feedEntry, smallestPacket uint32) (alike []feed, groupOf []int32) {
 	index, sizes := map[likeness]int32{}, []int{}
 	groupOf = make([]int32, len(entries))
@@ -50,6 +50,9 @@ func (l *Linker) groupAlike(entries []feedEntry, smallestPacket uint32) (alike [
 		}
 		groupOf[at] = group
 		sizes[group]++
+	}
+	if len(sizes) == 1 {
+		return []feed{{entries: entries}}, nil
 	}
 	for _, size := range sizes {
 		alike = append(alike, feed{entries: make([]feedEntry, 0, size)})
@@ -75,7 +78,10 @@ func (l *Linker) settleFeed(f *feed, seq uint64) {
 		slices.Sort(d.woken)
 		settled, _ := slices.BinarySearch(d.woken, seq)
 		for _, seq := range d.woken[:settled] {
-			i := groupOf[f.from(seq)]
+			var i int32
+			if groupOf != nil {
+				i = groupOf[f.from(seq)]
+			}
 			woken[i] = append(woken[i], seq)
 		}
 		for i := range alike {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/msgtrace/msgtrace/internal/base/big"
 	"github.com/msgtrace/msgtrace/session"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -94,7 +95,11 @@ func (h *history) message(seq uint64) *message {
 func (h *history) add(t *topic) (uint64, *message) {
 	if h.next-h.first == uint64(len(h.ring)) {
 		// With the ring repeated, each message is where the longer mask looks.
-		h.ring = slices.Repeat(h.ring, growth)
+		longer := big.Make[message](growth * len(h.ring))
+		for part := range slices.Chunk(longer, len(h.ring)) {
+			copy(part, h.ring)
+		}
+		h.ring = longer
 		h.sameDigest = slices.Repeat(h.sameDigest, growth)
 	}
 	seq, m := h.next, h.at(h.next)

@@ -1,11 +1,14 @@
 package delivery
 
+import "github.com/msgtrace/msgtrace/internal/base/big"
+
 // inboxList holds inboxes in order of arrival. A broker serves a large audience in much
 // the same order each time, so the one that is asked for mostly follows the one before.
 type inboxList struct {
 	pages         []*[pageInboxes]inbox
-	places        map[subscriberKey]int32 // once they are more than fewInboxes
+	places        map[subscriberKey]int32 // of the first ones, as far as a search has needed
 	count, latest int32
+	highest       subscriberKey // a newcomer's is mostly above it
 }
 
 // fewInboxes is how many are quicker to scan than to look up.
@@ -15,7 +18,7 @@ func (l *inboxList) at(place int32) *inbox { return &l.pages[place/pageInboxes][
 
 // find returns an inbox, or nil. l may be nil.
 func (l *inboxList) find(key subscriberKey) *inbox {
-	if l == nil {
+	if l == nil || key > l.highest {
 		return nil
 	}
 	place, found := l.placeOf(key)
@@ -30,8 +33,17 @@ func (l *inboxList) placeOf(key subscriberKey) (place int32, found bool) {
 	if place, found = l.scan(key, l.latest, l.latest+2); found {
 		return place, true
 	}
-	if l.places == nil {
+	if place, found = l.scan(key, 0, 1); found { // the next message's round begins
+		return place, true
+	}
+	if l.count <= fewInboxes {
 		return l.scan(key, 0, l.count)
+	}
+	if l.places == nil {
+		l.places = make(map[subscriberKey]int32, l.count)
+	}
+	for place := int32(len(l.places)); place < l.count; place++ {
+		l.places[l.at(place).owner] = place
 	}
 	place, found = l.places[key]
 	return place, found
@@ -49,16 +61,11 @@ func (l *inboxList) scan(key subscriberKey, from, to int32) (place int32, found 
 // add returns a new inbox for a key that l lacks.
 func (l *inboxList) add(key subscriberKey) *inbox {
 	if l.count%pageInboxes == 0 {
-		l.pages = append(l.pages, new([pageInboxes]inbox))
+		l.pages = append(l.pages, big.New[[pageInboxes]inbox]())
 	}
 	l.latest = l.count
 	l.count++
 	l.at(l.latest).owner = key
-	if l.count == fewInboxes+1 {
-		l.places = map[subscriberKey]int32{}
-	}
-	for place := int32(len(l.places)); l.places != nil && place < l.count; place++ {
-		l.places[l.at(place).owner] = place
-	}
+	l.highest = max(l.highest, key)
 	return l.at(l.latest)
 }

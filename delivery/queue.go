@@ -1,5 +1,7 @@
 package delivery
 
+import "github.com/msgtrace/msgtrace/internal/base/big"
+
 // queue holds the expected copies of one inbox and QoS, oldest first: those that should
 // come next, and those that the broker passed over or is not likely to send.
 type queue struct {
@@ -33,7 +35,7 @@ func (l *Linker) addQueue(in *inbox, qos uint8) *queue {
 	}
 	q := l.spareQueues
 	if q == nil {
-		q = new(queue)
+		q = big.New[queue]()
 	}
 	l.spareQueues = q.sibling
 	q.qos, q.sibling = qos, in.queues

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/msgtrace/msgtrace/internal/base/big"
 	"github.com/msgtrace/msgtrace/session"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -67,7 +68,7 @@ var noDetails subscriberDetails
 
 func (s *subscriber) edit() *subscriberDetails {
 	if s.rare == &noDetails {
-		s.rare = new(subscriberDetails)
+		s.rare = big.New[subscriberDetails]()
 	}
 	return s.rare
 }

@@ -44,7 +44,7 @@ type topicDetails struct {
 
 func (t *topic) details() *topicDetails {
 	if t.more == nil {
-		t.more = new(topicDetails)
+		t.more = big.New[topicDetails]()
 	}
 	return t.more
 }

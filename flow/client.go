@@ -48,7 +48,7 @@ func (c *client) depthOf(dir tracefmt.Direction) uint16 {
 }
 
 func (t *Tracker) growClients(n int) {
-	t.clients = big.Grow(t.clients, n-len(t.clients))[:n]
+	t.clients = big.Extend(t.clients, n)
 }
 
 // pastOf returns a client's history, to be read.

@@ -3,6 +3,7 @@ package observe
 import (
 	"github.com/msgtrace/msgtrace/delivery"
 	"github.com/msgtrace/msgtrace/filter"
+	"github.com/msgtrace/msgtrace/internal/base/big"
 )
 
 // deliveryPipe brings deliveries from a linker on another goroutine. One view can
@@ -47,7 +48,7 @@ func (p *deliveryPipe) write(d *delivery.Delivery) {
 	if len(p.filling.deliveries) == chunkDeliveries {
 		p.send(false)
 	}
-	p.filling.deliveries = append(p.filling.deliveries, *d)
+	p.filling.deliveries = append(big.Grow(p.filling.deliveries, 1), *d)
 }
 
 func (p *deliveryPipe) send(last bool) {

@@ -8,6 +8,7 @@ import (
 	"github.com/msgtrace/msgtrace/flow"
 	"github.com/msgtrace/msgtrace/flow/step"
 	"github.com/msgtrace/msgtrace/internal/base/batches"
+	"github.com/msgtrace/msgtrace/internal/base/big"
 	"github.com/msgtrace/msgtrace/internal/base/view"
 	"github.com/msgtrace/msgtrace/session"
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -82,7 +83,7 @@ func (s *stages) start(selector *filter.Selector) {
 
 func (s *stages) started() bool { return s.toPair != nil }
 
-func (s *stages) addFlow(f *flow.Flow) { s.pairing.flows = append(s.pairing.flows, *f) }
+func (s *stages) addFlow(f *flow.Flow) { s.pairing.flows = append(big.Grow(s.pairing.flows, 1), *f) }
 
 func (v *stagedView) pair(selector *filter.Selector) {
 	// Taking memory back from another core in one sweep costs far less than flow by flow.

@@ -1,6 +1,9 @@
 package session
 
-import "github.com/msgtrace/msgtrace/tracefmt"
+import (
+	"github.com/msgtrace/msgtrace/internal/base/big"
+	"github.com/msgtrace/msgtrace/tracefmt"
+)
 
 // ID identifies a client id within a cluster. Ids count from 1 without gaps.
 type ID uint32
@@ -35,7 +38,7 @@ func (a *Account) Client(id ID) string { return a.names.Get(a.labels[id].name) }
 // CopyTo makes another Account equal to a, in memory of its own.
 func (a *Account) CopyTo(other *Account) {
 	sessions := append(other.Sessions[:0], a.Sessions...)
-	changes := append(other.Changes[:0], a.Changes...)
+	changes := append(big.Grow(other.Changes[:0], len(a.Changes)), a.Changes...)
 	connections := other.connections[:0]
 	var copied *Connection // neighbours mostly share one
 	for i := range changes {
@@ -44,7 +47,7 @@ func (a *Account) CopyTo(other *Account) {
 			continue
 		}
 		if conn != copied {
-			connections, copied = append(connections, *conn), conn
+			connections, copied = append(big.Grow(connections, 1), *conn), conn
 		}
 		changes[i].Connection = &connections[len(connections)-1]
 	}

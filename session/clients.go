@@ -119,7 +119,7 @@ func (t *clientTable) identify(b *tracefmt.Batch, sources []source, oneCluster b
 		return
 	}
 	t.interned = t.remap.Append(t.interned[:0], t.newIDs, &b.Names, &t.names)
-	t.byName = big.Grow(t.byName, t.names.Len()-len(t.byName))[:t.names.Len()]
+	t.byName = big.Extend(t.byName, t.names.Len())
 	// Most are only new to this batch's names. In a loop of their own those waits overlap too.
 	for i, row := range t.newRows {
 		ids[row] = t.byName[t.interned[i]]

@@ -18,16 +18,35 @@ import (
 type departures struct {
 	conns   *observe.Connections
 	timeout time.Duration
-	piles   []*pile                 // by session
-	groups  deliveryCases[struct{}] // what waits for shared subscriptions with no member left
+	// What waits for each subscriber. Its flows are open if it seems connected, and else suspended.
+	open, suspended, queued piles
+	groups                  deliveryCases[struct{}] // what waits for shared subscriptions with no member left
 	// longestAway is, by session, the longest that a client has been away before.
 	longestAway []time.Duration
 	// expiryHidden means that a subscriber with a clean start vanished, and its session may or may not last.
 	expiryHidden bool
 }
 
-// pile is what waits for one subscriber. Its flows are open if it seems connected, and else suspended.
-type pile struct{ open, suspended, queued observe.Occurrences }
+// piles holds some messages of each subscriber, by session, or nil.
+type piles []*observe.Occurrences
+
+func (p piles) has(id session.ID) bool { return int(id) < len(p) && p[id] != nil }
+
+// of returns a subscriber's, which may be none.
+func (p piles) of(id session.ID) observe.Occurrences {
+	if !p.has(id) {
+		return observe.Occurrences{}
+	}
+	return *p[id]
+}
+
+func (p *piles) add(id session.ID, n int64, t tracefmt.Time, at observe.Place) {
+	*p = grown(*p, int(id)+1)
+	if !p.has(id) {
+		(*p)[id] = new(observe.Occurrences)
+	}
+	(*p)[id].AddMany(n, t, at)
+}
 
 const (
 	// shortVisit is how long a sleeping device stays to fetch its messages.
@@ -45,21 +64,13 @@ func newDepartures(s *check.Shared) check.Check {
 	return k
 }
 
-func (k *departures) pile(id session.ID) *pile {
-	k.piles = grown(k.piles, int(id)+1)
-	if k.piles[id] == nil {
-		k.piles[id] = new(pile)
-	}
-	return k.piles[id]
-}
-
 func (k *departures) flow(f *flow.Flow) {
 	switch {
 	case f.Dir != tracefmt.Out:
 	case f.Outcome == flow.Suspended:
-		k.pile(f.Session).suspended.Add(f.Start, startOf(f))
+		k.suspended.add(f.Session, 1, f.Start, startOf(f))
 	case f.Outcome == flow.Stalled, f.Outcome == flow.InFlight:
-		k.pile(f.Session).open.Add(f.Start, startOf(f))
+		k.open.add(f.Session, 1, f.Start, startOf(f))
 	}
 }
 
@@ -67,7 +78,7 @@ func (k *departures) delivery(d *delivery.Delivery) {
 	switch {
 	case d.Reason != delivery.Pending && d.Reason != delivery.WindowFull || d.From.QoS == 0:
 	case d.To.Session != 0:
-		k.pile(d.To.Session).queued.AddMany(1+d.Others, d.From.Time, placeOf(&d.From))
+		k.queued.add(d.To.Session, 1+d.Others, d.From.Time, placeOf(&d.From))
 	case d.Away:
 		k.groups.add(0, struct{}{}, d)
 	}
@@ -96,11 +107,11 @@ func (k *departures) Report(r *check.Report) {
 	if k.expiryHidden {
 		r.Skip(check.SubscriberGone, "an MQTT 5 subscriber vanished, and the trace does not show whether its session outlives it", "a capture, which has the session expiry")
 	}
-	for id, p := range k.piles {
-		if p == nil {
+	for id := range session.ID(max(len(k.open), len(k.suspended), len(k.queued))) {
+		if !k.open.has(id) && !k.suspended.has(id) && !k.queued.has(id) {
 			continue
 		}
-		if gone, ok := k.departureOf(r, session.ID(id)); ok {
+		if gone, ok := k.departureOf(r, id); ok {
 			k.report(r, &gone)
 		}
 	}
@@ -142,24 +153,24 @@ func (k *departures) departureOf(r *check.Report, id session.ID) (_ departure, g
 }
 
 func (k *departures) report(r *check.Report, d *departure) {
-	conn, p, who := k.conns.Latest(d.id), k.piles[d.id], k.conns.Client(d.id)
+	conn, queued, who := k.conns.Latest(d.id), k.queued.of(d.id), k.conns.Client(d.id)
 	online := k.conns.Activity(d.id).Online
-	unacknowledged := either(online, &p.open, &p.suspended)
+	unacknowledged := either(online, k.open, k.suspended).of(d.id)
 	f := check.Finding{
 		Kind: check.SubscriberGone, Cause: "vanished", Severity: check.Error, Unit: "message",
 		Certainty: evidence.Proved, Needs: evidence.AllClients | evidence.Closes, Clients: []string{who},
 		Explains: []check.Reach{{Effects: ofDeparture, Client: who, From: d.left.Time.Add(-aftermath), Until: tracefmt.NoTime}},
 	}
 	f.Cite(d.left.Place)
-	f.Merge(unacknowledged)
-	f.Merge(&p.queued)
+	f.Merge(&unacknowledged)
+	f.Merge(&queued)
 	f.First, f.Last = d.left.Time, max(f.Last, d.left.Time)
 	stayed, timed := conn.End.Since(conn.Start)
 	switch {
 	case online:
 		f.Cause = "silent"
 	case conn.Cause == tracefmt.CauseDisconnect && conn.Code < 0x80:
-		f.Cause, f.Severity = "left", warningIf(d.away >= longLeave && p.queued.Count >= longQueue)
+		f.Cause, f.Severity = "left", warningIf(d.away >= longLeave && queued.Count >= longQueue)
 	case timed && stayed < shortVisit && unacknowledged.Count == 0:
 		f.Cause, f.Severity = "asleep", check.Info
 	}
@@ -191,17 +202,17 @@ func (k *departures) describe(f *check.Finding, d *departure, unacknowledged int
 	}
 	f.Text = fmt.Sprintf("%s %s at %s UTC, and is not back %s later. It has %s unacknowledged and %s.", who, how,
 		spell.Time(d.left.Time, max(d.src.Resolution, time.Millisecond)), spell.Duration(d.away, d.src.Resolution),
-		spell.Plural(unacknowledged, "message"), queuedWords(k.piles[d.id], conn))
+		spell.Plural(unacknowledged, "message"), queuedWords(k.queued.of(d.id).Count, conn))
 	if conn.Will != "" {
 		f.Text += " Its will is on " + conn.Will + "."
 	}
 }
 
-func queuedWords(p *pile, conn *observe.Connection) string {
-	if p.queued.Count == 0 && conn.SessionBegan == 0 {
+func queuedWords(queued int64, conn *observe.Connection) string {
+	if queued == 0 && conn.SessionBegan == 0 {
 		return "an unknown number queued"
 	}
-	return spell.Count(p.queued.Count) + " queued"
+	return spell.Count(queued) + " queued"
 }
 
 func (k *departures) reportGroup(r *check.Report, c *deliveryCase[struct{}]) {

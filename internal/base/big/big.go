@@ -23,8 +23,16 @@ func reserve[T any](n int) []T {
 func Make[T any](n int) []T {
 	s := reserve[T](n)
 	// s is zero already. But a fresh page that is read before it is written faults twice.
-	clear(s)
+	clear(view.Memory(s))
 	return s
+}
+
+// New is new for an item that may be read before it is written, as a check for nil does. Like Make, it spares a fault.
+func New[T any]() *T {
+	item := new([1]T)
+	raw := view.Memory(item[:])
+	raw[0], raw[len(raw)-1] = 0, 0
+	return &item[0]
 }
 
 // room returns how many items a full table of n should gain. It doubles, where append
@@ -44,6 +52,10 @@ func Grow[T any](s []T, n int) []T {
 	if n <= cap(s)-len(s) {
 		return s
 	}
+	return grow(s, n)
+}
+
+func grow[T any](s []T, n int) []T {
 	return append(reserve[T](len(s) + max(n, room[T](len(s))))[:0], s...)
 }
 

@@ -1,5 +1,7 @@
 package big
 
+import "github.com/msgtrace/msgtrace/internal/base/view"
+
 // List holds items in pages, so that growing copies nothing and items stay in place.
 // They are numbered from 1. Item 0 exists once any does, so that a caller who uses
 // 0 for "none" can write to it without a check. The zero List is empty.
@@ -46,9 +48,9 @@ func (l *List[T]) addPage() {
 	if len(l.spare) == 0 {
 		l.spare = reserve[T](pageItems * l.morePages())
 	}
-	page := (*[pageItems]T)(l.spare)
-	clear(page[:]) // it is zero already, but this brings it into the cache in one sweep
-	l.pages = append(l.pages, page)
+	page := l.spare[:pageItems]
+	clear(view.Memory(page)) // it is zero already, but this brings it into the cache in one sweep
+	l.pages = append(l.pages, (*[pageItems]T)(page))
 	l.spare = l.spare[pageItems:]
 }
 

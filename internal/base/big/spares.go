@@ -13,7 +13,7 @@ func (s *Spares[T]) Get() *T {
 	last := len(s.items) - 1
 	if last < 0 {
 		s.regretted = min(s.regretted+1, s.dropped)
-		return new(T)
+		return New[T]()
 	}
 	item := s.items[last]
 	s.items = s.items[:last]

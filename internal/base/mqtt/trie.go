@@ -28,7 +28,7 @@ type branches[T comparable] struct {
 	named    *node[T] // many nodes have no other, and so need no map
 	name     string
 	others   names.Map[*node[T]]
-	// values are the node's own, in a repeatable order. places indexes them once they are many.
+	// values are the node's own, in a repeatable order. places indexes them once one of many is taken out.
 	values []T
 	places map[T]int
 }
@@ -170,12 +170,6 @@ func (n *node[T]) add(v T) {
 		n.only = none
 	}
 	b.values = append(b.values, v)
-	if len(b.values) == indexedFrom && b.places == nil {
-		b.places = map[T]int{}
-	}
-	for i := len(b.places); b.places != nil && i < len(b.values); i++ {
-		b.places[b.values[i]] = i
-	}
 }
 
 // Remove takes v out from under filter, if it is there.
@@ -207,6 +201,12 @@ func (n *node[T]) take(v T) {
 }
 
 func (b *branches[T]) take(v T) {
+	if len(b.values) >= indexedFrom && b.places == nil {
+		b.places = make(map[T]int, len(b.values))
+	}
+	for i := len(b.places); b.places != nil && i < len(b.values); i++ {
+		b.places[b.values[i]] = i
+	}
 	i, found := b.places[v]
 	if b.places == nil {
 		i = slices.Index(b.values, v)

@@ -36,7 +36,7 @@ func Zero[T comparable](s []T) bool {
 	return len(s) == 0 || s[0] == zero && Uniform(s)
 }
 
-// Memory returns the bytes of s, which must hold no pointers if they are written to.
+// Memory returns the bytes of s, which must hold no pointers but nil if they are written to.
 func Memory[T any](s []T) []byte {
 	var one T
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(one)))
