@@ -73,7 +73,7 @@ func (l *Linker) settleFeed(f *feed, seq uint64) {
 	}
 	n := f.from(seq)
 	alike, groupOf := l.groupAlike(f.entries[:n], smallestPacket)
-	woken := make([][]uint64, len(alike))
+	woken, ends := make([][]uint64, len(alike)), make([]runEnds, len(alike))
 	for _, d := range f.dormant {
 		slices.Sort(d.woken)
 		settled, _ := slices.BinarySearch(d.woken, seq)
@@ -85,7 +85,7 @@ func (l *Linker) settleFeed(f *feed, seq uint64) {
 			woken[i] = append(woken[i], seq)
 		}
 		for i := range alike {
-			l.settleAlike(d, alike[i].entries[alike[i].from(d.first):], woken[i])
+			l.settleAlike(d, alike[i].entries[alike[i].from(d.first):], woken[i], &ends[i])
 			woken[i] = woken[i][:0]
 		}
 		d.first, d.woken = max(d.first, seq), d.woken[settled:]
@@ -94,16 +94,32 @@ func (l *Linker) settleFeed(f *feed, seq uint64) {
 	l.dropEntries(f, n)
 }
 
+// runEnds has how many messages were left after each of the last subscriber's first runs. The next one's often end close by.
+type runEnds [4]int
+
+// searchNear is sort.Search, and quick if the answer is near a guess.
+func searchNear(n, guess int, isPast func(int) bool) int {
+	lo, hi := 0, n
+	for at, step := guess, 1; lo <= at && at < hi; step *= 2 {
+		if isPast(at) {
+			hi, at = at, at-step
+		} else {
+			lo, at = at+1, at+step
+		}
+	}
+	return lo + sort.Search(hi-lo, func(i int) bool { return isPast(lo + i) })
+}
+
 // settleAlike reports d's copies of some messages that are alike, less those that were woken.
 // Each run of one Reason takes two Deliveries, so that its first and last time are known.
-func (l *Linker) settleAlike(d *dormancy, entries []feedEntry, woken []uint64) {
+func (l *Linker) settleAlike(d *dormancy, entries []feedEntry, woken []uint64, ends *runEnds) {
 	b := d.sub.broker
 	judge := func(entry feedEntry) (expectedCopy, Reason) {
 		m := l.message(entry.seq)
 		e := l.copyOf(d, entry, m)
 		return e, l.reasonFor(&e, m)
 	}
-	for len(entries) > 0 {
+	for run := 0; len(entries) > 0; {
 		if len(woken) > 0 && woken[0] == entries[0].seq {
 			entries, woken = entries[1:], woken[1:]
 			continue
@@ -124,7 +140,9 @@ func (l *Linker) settleAlike(d *dormancy, entries []feedEntry, woken []uint64) {
 			}
 			length = len(entries)
 			if isPastRun(length - 1) { // mostly all have one Reason
-				length = sort.Search(length-1, isPastRun)
+				left := &ends[min(run, len(ends)-1)]
+				length = searchNear(length-1, length-*left, isPastRun)
+				*left = len(entries) - length
 			}
 		}
 		inRun, _ := slices.BinarySearch(woken, entries[length-1].seq+1)
@@ -138,5 +156,6 @@ func (l *Linker) settleAlike(d *dormancy, entries []feedEntry, woken []uint64) {
 			l.reportMissing(&e, reason, 0)
 		}
 		entries, woken = entries[length:], woken[inRun:]
+		run++
 	}
 }

@@ -15,9 +15,11 @@ import (
 // originCases is like cases, for occurrences that may have an address or a node and no client.
 // A flood brings a million of those, so it holds no pointers unless C or T does.
 type originCases[C comparable, T any] struct {
-	places map[uint64]int       // by a hash of name and cause
-	pages  [][]originCase[C, T] // in order of arrival
-	names  tracefmt.Names
+	// index finds a case with one miss of the cache, where Go's map would take a third of a flood's time.
+	index []caseSlot // open addressing, at most three quarters full
+	count uint32
+	pages [][]originCase[C, T] // in order of arrival
+	names tracefmt.Names
 }
 
 type originCase[C comparable, T any] struct {
@@ -27,40 +29,62 @@ type originCase[C comparable, T any] struct {
 	detail T
 }
 
+type caseSlot struct {
+	hash   uint32 // of name and cause
+	number uint32 // from 1, or 0 while it is vacant
+}
+
 const pageCases = 256
 
 var caseSeed = maphash.MakeSeed()
 
 // get returns the case of a name and a cause. A new one has a Count of 0.
 func (c *originCases[C, T]) get(name string, cause C) *originCase[C, T] {
-	if c.places == nil {
-		c.places = map[uint64]int{}
+	if 4*int(c.count) >= 3*len(c.index) {
+		c.grow()
 	}
-	type identity struct {
-		name  string
-		cause C
+	hash := uint32(maphash.String(caseSeed, name) + maphash.Comparable(caseSeed, cause))
+	slot := c.find(hash, func(other *originCase[C, T]) bool { return other.cause == cause && c.names.Get(other.name) == name })
+	if slot.number == 0 {
+		if c.count%pageCases == 0 {
+			c.pages = append(c.pages, make([]originCase[C, T], pageCases))
+		}
+		c.count++
+		*slot = caseSlot{hash, c.count}
+		*c.at(c.count) = originCase[C, T]{name: c.names.Add(name), cause: cause}
 	}
-	key := maphash.Comparable(caseSeed, identity{name, cause})
-	if place, known := c.places[key]; known {
-		return c.at(place)
-	}
-	place := len(c.places)
-	c.places[key] = place
-	if place%pageCases == 0 {
-		c.pages = append(c.pages, make([]originCase[C, T], pageCases))
-	}
-	*c.at(place) = originCase[C, T]{name: c.names.Add(name), cause: cause}
-	return c.at(place)
+	return c.at(slot.number)
 }
 
-func (c *originCases[C, T]) at(place int) *originCase[C, T] {
-	return &c.pages[place/pageCases][place%pageCases]
+// find returns the slot of the wanted case, or else the vacant one where it belongs.
+func (c *originCases[C, T]) find(hash uint32, wanted func(*originCase[C, T]) bool) *caseSlot {
+	for i := hash; ; i++ {
+		slot := &c.index[int(i)&(len(c.index)-1)]
+		if slot.number == 0 || slot.hash == hash && wanted(c.at(slot.number)) {
+			return slot
+		}
+	}
+}
+
+func (c *originCases[C, T]) grow() {
+	old := c.index
+	c.index = make([]caseSlot, max(16, 2*len(old)))
+	clear(c.index) // a fresh page that is read before it is written faults twice
+	for _, slot := range old {
+		if slot.number != 0 {
+			*c.find(slot.hash, func(*originCase[C, T]) bool { return false }) = slot
+		}
+	}
+}
+
+func (c *originCases[C, T]) at(number uint32) *originCase[C, T] {
+	return &c.pages[(number-1)/pageCases][(number-1)%pageCases]
 }
 
 // all yields each case with its name.
 func (c *originCases[C, T]) all(yield func(string, *originCase[C, T]) bool) {
-	for place := range len(c.places) {
-		if one := c.at(place); !yield(c.names.Get(one.name), one) {
+	for before := range c.count {
+		if one := c.at(before + 1); !yield(c.names.Get(one.name), one) {
 			return
 		}
 	}
