@@ -32,7 +32,7 @@ func tuneCollector() {
 		return
 	}
 	debug.SetGCPercent(1000)       // of the 4 MB that Go starts with
-	debug.SetMemoryLimit(64 << 20) // on busy cores the first adjustment can come late
+	debug.SetMemoryLimit(96 << 20) // on busy cores the first adjustment can come late
 	adjustAfterCollection(0)
 }
 
