@@ -98,15 +98,17 @@ func TestLossNeedsBothRecords(t *testing.T) {
 		messages       int
 		lost           []string
 	}{
-		"QoS 0 is lost with the connection": {hello + "in PUBLISH,in PUBLISH,in PUBLISH", hello + "in PUBLISH,- CLOSED", 1, []string{"in PUBLISH 0", "in PUBLISH 0"}},
-		"the broker's record ends first":    {hello + one + two, hello + one, 2, nil},
-		"the client's record ends first":    {hello + one, hello + one + two + "- CLOSED", 2, nil},
-		"the broker's record begins later":  {hello + one + two + bye, two + bye, 2, nil},
-		"the client's record begins later":  {two + bye, hello + one + two + bye, 2, nil},
-		"a message crosses the goodbye":     {hello + one + bye, hello + one + "out PUBLISH," + bye, 2, nil},
-		"threads log out of order":          {hello + "in PUBLISH 2,in PUBLISH 1,out PUBACK 1,out PUBACK 2," + bye, hello + one + two + bye, 2, nil},
-		"the client's buffer was lost":      {hello + one + hello + one + bye, hello + one + two + "- CLOSED," + hello + one + bye, 3, nil},
-		"a gap hides the packet":            {hello + one + two + bye, hello + one + "- GAP," + bye, 1, nil},
+		"QoS 0 is lost with the connection":     {hello + "in PUBLISH,in PUBLISH,in PUBLISH", hello + "in PUBLISH,- CLOSED", 1, []string{"in PUBLISH 0", "in PUBLISH 0"}},
+		"the broker's record ends first":        {hello + one + two, hello + one, 2, nil},
+		"the client's record ends first":        {hello + one, hello + one + two + "- CLOSED", 2, nil},
+		"the broker's record begins later":      {hello + one + two + bye, two + bye, 2, nil},
+		"the client's record begins later":      {two + bye, hello + one + two + bye, 2, nil},
+		"a message crosses the goodbye":         {hello + one + bye, hello + one + "out PUBLISH," + bye, 2, nil},
+		"an answer is logged after the goodbye": {hello + one + bye + "out PUBLISH 7,in PUBACK 7," + hello + bye, hello + one + "out PUBLISH 7," + bye + hello + bye, 2, nil},
+		"an answer is lost before the goodbye":  {hello + one + "out PUBLISH 7,in PUBACK 7," + bye, hello + one + "out PUBLISH 7," + bye, 2, []string{"in PUBACK 7"}},
+		"threads log out of order":              {hello + "in PUBLISH 2,in PUBLISH 1,out PUBACK 1,out PUBACK 2," + bye, hello + one + two + bye, 2, nil},
+		"the client's buffer was lost":          {hello + one + hello + one + bye, hello + one + two + "- CLOSED," + hello + one + bye, 3, nil},
+		"a gap hides the packet":                {hello + one + two + bye, hello + one + "- GAP," + bye, 1, nil},
 		"connections that look alike": {
 			hello + one + bye + hello + "in PUBLISH 1," + hello + one + bye,
 			strings.Repeat(hello+one+bye, 3) + hello + one + "- CLOSED," + hello + one + bye, 5, []string{"out PUBACK 1"},

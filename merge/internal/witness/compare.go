@@ -20,6 +20,7 @@ type comparison struct {
 
 	unmatched map[packet][]*event // the client's, oldest first
 	others    []*event            // the client's events that are not compared
+	goodbye   *event              // the client's DISCONNECT, or nil
 	ways      [tracefmt.Out + 1]way
 	agreement
 	isStarved bool // more of the client's record was asked for, and no packet has matched since
@@ -47,6 +48,9 @@ func newComparison(f form, client, broker *leg, fromHead bool) *comparison {
 
 // expect takes an event of the client.
 func (c *comparison) expect(e *event) {
+	if e.Type == tracefmt.Disconnect && e.Dir == tracefmt.In && c.goodbye == nil {
+		c.goodbye = e
+	}
 	if p, isCompared := c.form.packetOf(e); isCompared {
 		c.unmatched[p] = append(c.unmatched[p], e)
 	} else {
@@ -120,6 +124,8 @@ func (c *comparison) difference(clientHasEnded, brokerHasEnded bool) (d differen
 		for _, e := range events {
 			switch isCovered := w.hasBegun && e.number > w.first && (e.number < w.last || brokerHasEnded); {
 			case !isCovered || !c.counts(p):
+			case p.dir == tracefmt.In && c.goodbye != nil && e.number > c.goodbye.number:
+				// A library logs a packet as it queues it, and writes none after its DISCONNECT.
 			case p.dir == tracefmt.In:
 				d.lost = append(d.lost, e)
 			default:
