@@ -190,7 +190,11 @@ func (l *Linker) leaveFeed(d *dormancy) {
 }
 
 func (l *Linker) dropEntries(f *feed, n int) {
-	for _, entry := range f.entries[:n] {
+	from := 0
+	if l.finished {
+		from = min(n, f.from(l.first)) // there is no more use for the room of old messages
+	}
+	for _, entry := range f.entries[from:n] {
 		l.release(entry.seq, l.message(entry.seq))
 	}
 	l.expected -= n

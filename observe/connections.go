@@ -288,8 +288,7 @@ func (c *Connections) unusual(e *Event) {
 
 // Flow implements Observer.
 func (c *Connections) Flow(f *flow.Flow, selected bool) {
-	wentWell := (f.Outcome == flow.NoOutcome || f.Outcome == flow.Complete) && f.Resends == 0 && !f.Dup
-	if wentWell && (c.slow == 0 || f.End-f.Start < tracefmt.Time(c.slow)) || !selected || f.Partial {
+	if wentWell(f) && (c.slow == 0 || f.End-f.Start < tracefmt.Time(c.slow)) || !selected || f.Partial {
 		return
 	}
 	c.grow(f.Session)

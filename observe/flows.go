@@ -130,7 +130,8 @@ func (s *FlowStats) emptied() *FlowStats {
 	return s
 }
 
-// Flows is an Observer that gathers completeness and latency.
+// Flows is an Observer that gathers completeness and latency. Read it after the Run, or from an
+// observer that declares no Needs.
 type Flows struct {
 	whole  [2][3]FlowStats // by direction and QoS, where there are no groups
 	groups flowGroups

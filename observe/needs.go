@@ -35,11 +35,13 @@ type Needs struct {
 	// Sizes means that it reads their Size too.
 	Sizes bool
 	// NamesFrom, if above 0, narrows that to the QoS 1 and 2 flows that do not complete
-	// at the first attempt in less than this time.
+	// at the first attempt in less than this time. Of the others, Flow is then sure
+	// to get only the copies that a subscriber has acknowledged.
 	NamesFrom time.Duration
 
-	prompt bool     // it is to see each batch before the next is read, as the stream may be live
-	links  []*Links // those whose Events it calls for each view
+	allFlows bool     // in spite of NamesFrom, which is another's
+	prompt   bool     // it is to see each batch before the next is read, as the stream may be live
+	links    []*Links // those whose Events it calls for each view
 }
 
 // RecordOrder is how an Observer takes RocketMQ and JCQ records.
@@ -82,7 +84,17 @@ func (n *Needs) add(other Needs) {
 	n.OtherClients = n.OtherClients || other.OtherClients
 	n.prompt = n.prompt || other.prompt
 	n.Flows = n.Flows || other.Flows
+	n.allFlows = n.allFlows || other.allFlows || other.Flows && other.NamesFrom == 0
 	n.Sizes = n.Sizes || other.Sizes
+}
+
+// spares reports whether nobody needs a flow.
+func (n *Needs) spares(f *flow.Flow) bool {
+	return !n.allFlows && (f.QoS == 0 || f.Dir == tracefmt.In) && wentWell(f) && f.End-f.Start < tracefmt.Time(n.NamesFrom)
+}
+
+func wentWell(f *flow.Flow) bool {
+	return (f.Outcome == flow.NoOutcome || f.Outcome == flow.Complete) && f.Resends == 0 && !f.Dup
 }
 
 // Group is an Observer that passes on to others, in order, what each of them needs.

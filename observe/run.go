@@ -16,20 +16,19 @@ import (
 const viewRows = 4096
 
 // Run reads all of events, which should come from package merge, and shows them
-// to the observers. It calls them and events only on its caller's goroutine. It does not close events.
+// to the observers. It calls events and observers of your own only on its caller's goroutine. It does not close events.
 func Run(events tracefmt.Stream, opts Options, observers ...Observer) error {
 	if err := shareOptions(&opts, observers); err != nil {
 		return err
 	}
 	events = tracefmt.Checked(events)
-	group := NewGroup(observers...)
-	group.sort()
+	group, tallies := setTalliesAside(observers)
 	messages := newMessageRun(opts, group)
 	defer messages.close()
 	if messages.raw {
 		tracefmt.Narrow(events, messages.narrow(streamNeed(opts.Filter, group.needs)))
 	}
-	r := newRun(opts, group, events.Info())
+	r := newRun(opts, group, tallies, events.Info())
 	defer r.stages.stop()
 	err := r.read(events, messages)
 	r.stages.flush()
@@ -42,8 +41,31 @@ func Run(events tracefmt.Stream, opts Options, observers ...Observer) error {
 	if err := messages.finish(info); err != nil {
 		return err
 	}
+	for _, tally := range tallies {
+		tally.End(info)
+	}
 	group.End(info)
 	return nil
+}
+
+// setTalliesAside returns the Group of some observers, less those that only count flows. They
+// can do that where the flows are paired, so that most need not be copied to another core.
+func setTalliesAside(observers []Observer) (group *Group, tallies []*Flows) {
+	group = NewGroup(observers...)
+	if needs := group.Needs(); needs.prompt || !needs.gainsFromStages() {
+		return group, nil
+	}
+	var others []Observer
+	for _, o := range observers {
+		if flows, isFlows := o.(*Flows); isFlows && flows.groups.by == 0 {
+			tallies = append(tallies, flows)
+		} else {
+			others = append(others, o)
+		}
+	}
+	group = NewGroup(others...)
+	group.sort()
+	return group, tallies
 }
 
 // run is the part of a Run that follows MQTT events.
@@ -59,16 +81,23 @@ type run struct {
 	account session.Account
 }
 
-func newRun(opts Options, group *Group, info tracefmt.Info) *run {
-	r := &run{group: group}
+func newRun(opts Options, group *Group, tallies []*Flows, info tracefmt.Info) *run {
+	r, needs := &run{group: group}, &group.needs
+	var selector *filter.Selector
 	r.tracker = flow.NewTracker(trackerOptions(opts, group.needs), func(f *flow.Flow) {
-		if r.stages.started() {
+		for _, tally := range tallies {
+			tally.Flow(f, selector.Selects(f.Mark, f.QoS))
+		}
+		switch {
+		case !needs.Flows || needs.spares(f):
+		case r.stages.started():
 			r.stages.addFlow(f)
-		} else {
+		default:
 			r.showFlow(f)
 		}
 	})
-	r.view = View{Batch: &r.batch, selector: filter.NewSelector(opts.Filter, info, r.tracker)}
+	selector = filter.NewSelector(opts.Filter, info, r.tracker)
+	r.view = View{Batch: &r.batch, selector: selector}
 	if group.needs.gainsFromStages() {
 		r.stages.links, r.stages.show = group.needs.links, r.showStaged
 		r.stages.start(r.view.selector)

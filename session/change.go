@@ -59,16 +59,16 @@ func (a *Account) CopyTo(other *Account) {
 
 // Change is one thing that happened to a client. Kind says which other fields are set.
 type Change struct {
-	Kind    Kind
+	Kind Kind
+	// Mark is the request's, for Answered.
+	Mark    Mark
+	Source  tracefmt.SourceID
 	Session ID // 0 only for a refused CONNECT whose client is not named
 	// Row and Event are of the event that shows it. At the end of input there is none,
 	// and Row is 0 in an empty batch.
-	Row    int
-	Event  Event
-	Time   tracefmt.Time
-	Source tracefmt.SourceID
-	// Mark is the request's, for Answered.
-	Mark Mark
+	Row   int
+	Event Event
+	Time  tracefmt.Time
 
 	// Connection is the one that is requested, made, amended or refused. For Ended,
 	// it is the new connection if that shows the end, and else nil. It lasts as long as the Account.
