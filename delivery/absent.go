@@ -21,7 +21,7 @@ type absence struct {
 	reason      Reason
 	begun       bool // it has been put in the trie
 
-	place *placeInCrowd // or nil
+	*placeInCrowd // or nil
 }
 
 // absences has in its trie, or in a crowd, just those that the oldest message falls in, so
@@ -33,7 +33,6 @@ type absences struct {
 
 	crowds         mqtt.Trie[*crowd]
 	byFilter       map[brokerKey]*crowd
-	inCrowds       map[*subscriber][]*absence
 	matchingCrowds []*crowd
 }
 
@@ -54,7 +53,7 @@ func insertSorted(list []*absence, a *absence, isLater func(*absence) bool) []*a
 // endAbsences ends those that are over by an event.
 func (l *Linker) endAbsences(all *absences, by session.Event) {
 	for ; len(all.byEnd) > 0 && all.byEnd[0].until < by; all.byEnd = all.byEnd[1:] {
-		if a := all.byEnd[0]; a.place != nil {
+		if a := all.byEnd[0]; a.placeInCrowd != nil {
 			l.leaveCrowd(all, a)
 		} else if a.begun {
 			all.trie.Remove(a.sub.filter, a)
@@ -137,7 +136,7 @@ func (l *Linker) missAbsent(m *message) {
 func (l *Linker) missAll(all *absences, m *message) {
 	all.begin(m)
 	topic, audience := l.topicName(m.topic), 0
-	if len(all.inCrowds) > 0 {
+	if len(all.byFilter) > 0 {
 		audience = l.countInCrowds(all, m, topic)
 	}
 	all.matches = all.trie.AppendMatches(all.matches[:0], topic)

@@ -16,6 +16,7 @@ import (
 // crowd is the absences from one filter at one broker.
 type crowd struct {
 	brokerKey
+	of      *absences
 	size    int
 	streaks []*streak
 }
@@ -24,6 +25,7 @@ type crowd struct {
 type placeInCrowd struct {
 	crowd  *crowd
 	starts []*milestone // its first message in each streak that the crowd had when it joined
+	next   *absence     // of its subscriber's that are in a crowd
 }
 
 // streak counts the messages of a crowd that a filter and the checks treat alike.
@@ -67,10 +69,13 @@ func (l *Linker) kindOf(m *message) messageKind {
 	return kind
 }
 
-// crowded returns the absence of s that is in a crowd and matches a topic, or nil.
+// crowded returns the absence of s, which may be nil, that is in a crowd and matches a topic, or nil.
 func (all *absences) crowded(s *subscriber, topic string) *absence {
-	for _, a := range all.inCrowds[s] {
-		if mqtt.Match(a.sub.filter, topic) {
+	if s == nil {
+		return nil
+	}
+	for a := s.rare.inCrowds; a != nil; a = a.next {
+		if a.crowd.of == all && mqtt.Match(a.sub.filter, topic) {
 			return a
 		}
 	}
@@ -80,39 +85,45 @@ func (all *absences) crowded(s *subscriber, topic string) *absence {
 // joinCrowd has an absence counted with others, unless a message would then count twice for its client.
 func (all *absences) joinCrowd(a *absence) {
 	s, key := a.sub.owner, brokerKey{a.sub.broker, a.sub.filter}
-	overlaps := func(other *absence) bool { return mqtt.Overlap(other.sub.filter, key.name) }
-	if own := all.inCrowds[s]; len(own) == maxDormant || slices.ContainsFunc(own, overlaps) {
-		return
+	own := 0
+	for other := s.rare.inCrowds; other != nil; other = other.next {
+		if other.crowd.of != all {
+			continue
+		}
+		own++
+		if own == maxDormant || mqtt.Overlap(other.sub.filter, key.name) {
+			return
+		}
 	}
 	if all.byFilter == nil {
-		all.byFilter, all.inCrowds = map[brokerKey]*crowd{}, map[*subscriber][]*absence{}
+		all.byFilter = map[brokerKey]*crowd{}
 	}
 	c := all.byFilter[key]
 	if c == nil {
-		c = &crowd{brokerKey: key}
+		c = &crowd{brokerKey: key, of: all}
 		all.byFilter[key] = c
 		all.crowds.Add(key.name, c)
 	}
 	c.size++
-	a.place = &placeInCrowd{crowd: c}
+	a.placeInCrowd = &placeInCrowd{crowd: c, next: s.rare.inCrowds}
 	for _, st := range c.streaks {
 		if st.next == nil {
 			st.next = new(milestone)
 		}
-		a.place.starts = append(a.place.starts, st.next)
+		a.starts = append(a.starts, st.next)
 	}
-	all.inCrowds[s] = append(all.inCrowds[s], a)
+	s.edit().inCrowds = a
 	all.trie.Remove(key.name, a)
 }
 
 // leaveCrowd reports what an absence has missed in its crowd. Each streak takes two
 // Deliveries, so that its first and last time are known.
 func (l *Linker) leaveCrowd(all *absences, a *absence) {
-	c, s := a.place.crowd, a.sub.owner
+	c, s := a.crowd, a.sub.owner
 	for i, st := range c.streaks {
 		start := st.first
-		if i < len(a.place.starts) {
-			start = a.place.starts[i]
+		if i < len(a.starts) {
+			start = a.starts[i]
 		}
 		if start == st.next {
 			continue
@@ -123,11 +134,12 @@ func (l *Linker) leaveCrowd(all *absences, a *absence) {
 			l.missRun(&st.last, a, 0)
 		}
 	}
-	a.place = nil
-	all.inCrowds[s] = slices.DeleteFunc(all.inCrowds[s], func(other *absence) bool { return other == a })
-	if len(all.inCrowds[s]) == 0 {
-		delete(all.inCrowds, s)
+	link := &s.rare.inCrowds
+	for *link != a {
+		link = &(*link).next
 	}
+	*link = a.next
+	a.placeInCrowd = nil
 	c.size--
 	if c.size == 0 {
 		all.crowds.Remove(c.name, c)

@@ -59,9 +59,10 @@ type subscriberDetails struct {
 	had map[session.Event]bool // retried messages, by their first try
 
 	// claimed is the last message that came after its copy, and lead by how much.
-	claimed uint64
-	lead    tracefmt.Time
-	absent  session.Event // the last message that it was reported absent for
+	claimed  uint64
+	lead     tracefmt.Time
+	inCrowds *absence      // a list, through next
+	absent   session.Event // the last message that it was reported absent for
 }
 
 var noDetails subscriberDetails

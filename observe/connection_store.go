@@ -16,7 +16,7 @@ type clientConnections struct {
 
 // In a fleet of more than smallFleet, only the latest unpackedClients keep their connections
 // ready for use. The others' are packed into a quarter of the room, since most just stay connected.
-const smallFleet, unpackedClients = 1 << 12, 1 << 10
+const smallFleet, unpackedClients = 1 << 14, 1 << 10
 
 // connectionStore holds the connections of each client that has had more than routine traffic.
 type connectionStore struct {

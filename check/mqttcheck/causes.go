@@ -91,15 +91,21 @@ var ofDeparture = slices.Concat(ofFullWindow, []check.Effect{
 	effect(check.Undelivered, "offline-qos0"),
 })
 
-// ofMissedMessages is the gap that a subscriber finds in their counter, when the next one comes.
+// These are the gaps that a subscriber finds in a counter, when the next message comes.
+var (
+	gapWhileAway  = []check.Effect{effect(check.SequenceGap, "subscriber-away")}
+	gapAtAnyTime  = []check.Effect{effect(check.SequenceGap, "subscriber-away", "after-broker")}
+	gapWhileThere = []check.Effect{effect(check.SequenceGap, "after-broker")}
+)
+
 func ofMissedMessages(why delivery.Reason) []check.Effect {
 	switch why {
 	case delivery.NoSession, delivery.OfflineQoS0, delivery.Discarded, delivery.SubscribedLate:
-		return []check.Effect{effect(check.SequenceGap, "subscriber-away")}
+		return gapWhileAway
 	case delivery.Dropped, delivery.Expired:
-		return []check.Effect{effect(check.SequenceGap, "subscriber-away", "after-broker")}
+		return gapAtAnyTime
 	}
-	return []check.Effect{effect(check.SequenceGap, "after-broker")}
+	return gapWhileThere
 }
 
 // aftermath is how long after a cause its effects go on: clients reconnect, and queues drain.

@@ -3,7 +3,6 @@ package mqttcheck
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"time"
 
 	"github.com/msgtrace/msgtrace/check"
@@ -82,8 +81,7 @@ func (k *takeovers) mayHaveResumed(conn *observe.Connection) bool {
 // deviceOf leaves out the port, which changes with each connection, and the clean
 // flag, which many clients set only when they first start.
 func deviceOf(c *observe.Connection) device {
-	host, _, _ := net.SplitHostPort(c.Peer)
-	d := device{cmp.Or(host, c.Peer), c.Settings}
+	d := device{cmp.Or(observe.Host(c.Peer), c.Peer), c.Settings}
 	d.Clean = session.Unknown
 	return d
 }
@@ -92,33 +90,50 @@ func (k *takeovers) Report(r *check.Report) {
 	needConnects(r, check.Takeover)
 	for _, c := range k.cases.all {
 		d := &c.detail
-		f, who := c.finding(check.Takeover, k.conns, time.Second)
+		f, who := c.unworded(check.Takeover, k.conns)
 		f.Certainty, f.Unit = d.certainty, "takeover"
-		times := spell.Times(c.Count)
+		filtered := false
 		switch {
 		case d.found && d.returns >= 2 && (d.certainty > evidence.Suspected || !k.conns.Disordered(c.session)):
-			f.Cause, f.Title, f.Severity = "shared-id", "Two devices share a client id", either(d.certainty > evidence.Suspected, check.Error, check.Warning)
-			f.Text = fmt.Sprintf("%s was taken over %s, in turn by %s.", who, times, d.rivals)
-			f.Advice = "Give each device or process a client id of its own."
-			if d.certainty == evidence.Suspected {
-				allowForFilter(&f, &r.Info.Sources[f.Places[0].Source], evidence.Unfiltered)
-			}
+			f.Cause, f.Severity = "shared-id", either(d.certainty > evidence.Suspected, check.Error, check.Warning)
+			filtered = d.certainty == evidence.Suspected && doubtIfFiltered(&f, &r.Info.Sources[f.Places[0].Source], evidence.Unfiltered)
 		case c.cause == "resumed":
-			f.Title, f.Severity = "Sessions are resumed or taken over", check.Info
-			f.Text = fmt.Sprintf("A new connection took the session of %s %s. The log says the same whether the old one was still up or had closed before.", who, times)
+			f.Severity = check.Info
 			r.Skip(check.Takeover, "the log does not show when the socket of a lasting session closes, so a return looks like a takeover", "a capture")
 		case d.certainty == evidence.Suspected:
 			continue // most likely its socket closed, and this source does not show that
 		case d.found:
-			f.Cause, f.Title = "repeated", "Client ids are taken over again and again"
-			f.Text = fmt.Sprintf("%s was taken over %s by a new connection with the same id.", who, times)
-			f.Text += either(d.rivals == "", "", " They came from "+d.rivals+".")
-			f.Advice = "Look for a second process with this id, or for code that connects again while it is still connected."
+			f.Cause = "repeated"
 		default:
-			f.Cause, f.Title, f.Severity = "occasional", "New connections replace older ones", check.Info
-			f.Text = fmt.Sprintf("%s was taken over %s. That is normal when a device replaces its own dead socket.", who, times)
+			f.Cause, f.Severity = "occasional", check.Info
 		}
-		f.Packets.Include.Types = connectionTypes()
-		r.Add(f)
+		r.AddLazily(&f, func() {
+			d.describe(&f, who)
+			if filtered {
+				blameFilter(&f)
+			}
+		})
+	}
+}
+
+func (d *rivalry) describe(f *check.Finding, who string) {
+	f.Packets = f.PacketsOf(time.Second, f.Clients...)
+	f.Packets.Include.Types = connectionTypes()
+	switch times := spell.Times(f.Count); f.Cause {
+	case "shared-id":
+		f.Title = "Two devices share a client id"
+		f.Text = fmt.Sprintf("%s was taken over %s, in turn by %s.", who, times, d.rivals)
+		f.Advice = "Give each device or process a client id of its own."
+	case "resumed":
+		f.Title = "Sessions are resumed or taken over"
+		f.Text = fmt.Sprintf("A new connection took the session of %s %s. The log says the same whether the old one was still up or had closed before.", who, times)
+	case "repeated":
+		f.Title = "Client ids are taken over again and again"
+		f.Text = fmt.Sprintf("%s was taken over %s by a new connection with the same id.", who, times)
+		f.Text += either(d.rivals == "", "", " They came from "+d.rivals+".")
+		f.Advice = "Look for a second process with this id, or for code that connects again while it is still connected."
+	default:
+		f.Title = "New connections replace older ones"
+		f.Text = fmt.Sprintf("%s was taken over %s. That is normal when a device replaces its own dead socket.", who, times)
 	}
 }

@@ -222,4 +222,7 @@ func (b *branches[T]) take(v T) {
 		delete(b.places, v)
 	}
 	b.values = slices.Delete(b.values, last, last+1)
+	if len(b.values) < indexedFrom/2 {
+		b.places = nil
+	}
 }
