@@ -14,8 +14,8 @@ import (
 // become expected when something happens to the subscriber. The rest are judged in runs.
 
 const (
-	// A subscription goes dormant if its owner is offline or was sent none of the last
-	// dormantAfter messages, and leastAudience subscribers want the latest.
+	// A subscription goes dormant if its owner is offline or is due the dormantAfter-th
+	// message since its last copy, and leastAudience subscribers want that one.
 	dormantAfter, leastAudience = 3, 16
 	// maxDormant bounds those of one subscriber, which are searched for each of its copies.
 	maxDormant = 8
@@ -81,7 +81,7 @@ type feeds struct {
 	byFilter map[brokerKey]*feed
 	fed      mqtt.Trie[*feed]
 	all      []*feed // in order of appearance, with some that have ended
-	matching []*feed
+	matching []*feed // the present message
 }
 
 // dormantFor returns the dormancy of s that matches a topic, or nil.
@@ -94,15 +94,19 @@ func (s *subscriber) dormantFor(topic string) *dormancy {
 	return nil
 }
 
-// restUnserved makes dormant those of a message's audience that have long been sent nothing.
-func (l *Linker) restUnserved() {
+// restUnserved takes out of a message's audience those that have long been sent nothing, and makes them dormant.
+func (l *Linker) restUnserved(seq uint64) {
+	awake := l.audience[:0]
 	for _, r := range l.audience {
 		s := r.best.owner
 		s.unserved = min(s.unserved+1, dormantAfter)
 		if unserved := !s.online || s.unserved == dormantAfter; unserved && r.filters == 1 && l.mayGoDormant(s, r.best) {
-			l.makeDormant(r.best)
+			l.makeDormant(r.best, seq)
+		} else {
+			awake = append(awake, r)
 		}
 	}
+	l.audience = awake
 }
 
 // mayGoDormant reports whether nothing but its own events can change what s is owed by sub.
@@ -113,7 +117,8 @@ func (l *Linker) mayGoDormant(s *subscriber, sub *subscription) bool {
 	return plain && (!s.online || s.depth == 0) && len(s.rare.dormant) < maxDormant && !slices.ContainsFunc(s.rare.dormant, overlaps)
 }
 
-func (l *Linker) makeDormant(sub *subscription) {
+// makeDormant has a subscription follow its feed from the present message on.
+func (l *Linker) makeDormant(sub *subscription, seq uint64) {
 	_, pattern := mqtt.Shared(sub.filter)
 	key := brokerKey{sub.broker, pattern}
 	f := l.feeds.byFilter[key]
@@ -122,27 +127,36 @@ func (l *Linker) makeDormant(sub *subscription) {
 		l.feeds.byFilter[key] = f
 		l.feeds.fed.Add(pattern, f)
 		l.feeds.all = append(l.feeds.all, f)
+		l.feeds.matching = append(l.feeds.matching, f)
 	}
-	d := &dormancy{sub: sub, feed: f, index: len(f.dormant), first: l.next}
+	d := &dormancy{sub: sub, feed: f, index: len(f.dormant), first: seq}
 	f.dormant = append(f.dormant, d)
 	sub.owner.edit().dormant = append(sub.owner.rare.dormant, d)
 	l.subscribed.Remove(pattern, sub)
 }
 
-// addToFeeds lists a message for the dormant subscriptions that match, and returns how many do.
-func (l *Linker) addToFeeds(entry feedEntry, m *message, topic string) (dormant int) {
-	l.feeds.matching = l.feeds.fed.AppendMatches(l.feeds.matching[:0], topic)
-	for _, f := range l.feeds.matching {
+// findFeeds lists those that match a message, and returns how many dormant subscriptions they have.
+func (l *Linker) findFeeds(m *message, topic string) (dormant int) {
+	all := l.feeds.fed.AppendMatches(l.feeds.matching[:0], topic)
+	l.feeds.matching = all[:0]
+	for _, f := range all {
 		if f.broker == l.brokers[m.source] {
-			f.entries = big.Append(f.entries, entry)
-			l.hold(m)
+			l.feeds.matching = append(l.feeds.matching, f)
 			dormant += len(f.dormant)
-			if m.is(secondTry) {
-				l.checkDormantTries(f, m)
-			}
 		}
 	}
 	return dormant
+}
+
+// addToFeeds enters a message in those that match.
+func (l *Linker) addToFeeds(entry feedEntry, m *message) {
+	for _, f := range l.feeds.matching {
+		f.entries = big.Append(f.entries, entry)
+		l.hold(m)
+		if m.is(secondTry) {
+			l.checkDormantTries(f, m)
+		}
+	}
 }
 
 // copyOf returns the expected copy that d stands for.

@@ -44,7 +44,11 @@ type recipient struct {
 func (l *Linker) route(seq uint64, m *message, expiry uint32) {
 	name := l.topicName(m.topic)
 	entry := feedEntry{seq, expiry}
-	for _, r := range l.audienceOf(seq, m, name) {
+	l.findAudience(seq, m, name)
+	if dormant := l.findFeeds(m, name); l.opts.Totals && len(l.audience)+dormant >= leastAudience {
+		l.restUnserved(seq)
+	}
+	for _, r := range l.audience {
 		in := l.expect(expectation(r, entry, l.obstacle(r.best, m)), m)
 		if m.is(secondTry) {
 			l.checkEarlierTry(in, m)
@@ -54,20 +58,14 @@ func (l *Linker) route(seq uint64, m *message, expiry uint32) {
 	if l.topic(m.topic).odd || !l.unused.Empty() {
 		l.routeNearMisses(seq, m, name)
 	}
-	audience := len(l.audience)
-	if !l.feeds.fed.Empty() {
-		audience += l.addToFeeds(entry, m, name)
-	}
-	if l.opts.Totals && audience >= leastAudience {
-		l.restUnserved()
-	}
+	l.addToFeeds(entry, m)
 	if l.expected > maxExpected {
 		l.settleOlderHalf()
 	}
 }
 
-// audienceOf returns each subscriber that has a matching filter, with the best of them set.
-func (l *Linker) audienceOf(seq uint64, m *message, name string) []recipient {
+// findAudience lists each subscriber that has a matching filter, with the best of them set.
+func (l *Linker) findAudience(seq uint64, m *message, name string) {
 	l.matches = l.subscribed.AppendMatches(l.matches[:0], name)
 	if !l.feeds.fed.Empty() && l.wakeOverlapping(l.matches, name) {
 		l.matches = l.subscribed.AppendMatches(l.matches[:0], name)
@@ -93,7 +91,6 @@ func (l *Linker) audienceOf(seq uint64, m *message, name string) []recipient {
 			r.best = sub
 		}
 	}
-	return l.audience
 }
 
 // withholds reports whether No Local keeps a client's own message from it. A bridge has that without asking.

@@ -35,16 +35,12 @@ func (p *packer) end() string {
 	head := len(out)
 	out = slices.Grow(out, pairs*(1+2*8))
 	out, at := out[:cap(out)], head+pairs
-	put := func(n int64) int {
-		zigzag := uint64(n<<1 ^ n>>63)
-		binary.LittleEndian.PutUint64(out[at:], zigzag)
-		size := (bits.Len64(zigzag) + 7) / 8
-		at += size
-		return size
-	}
+	numbers := p.numbers
 	for i := range pairs {
-		first := put(p.numbers[2*i])
-		out[head+i] = byte(first | put(p.numbers[2*i+1])<<4)
+		first := putNumber(out[at:], numbers[2*i])
+		second := putNumber(out[at+first:], numbers[2*i+1])
+		out[head+i] = byte(first | second<<4)
+		at += first + second
 	}
 	p.bytes = append(out[:at], p.texts...)
 	return string(p.bytes)
@@ -56,17 +52,25 @@ func (p *packer) open(packed string) {
 	// Each number is read as eight bytes, so the last needs some after it.
 	p.bytes = binary.LittleEndian.AppendUint64(append(p.bytes[:0], packed...), 0)
 	in, at := p.bytes, head+int(count)
-	get := func(size byte) int64 {
-		zigzag := binary.LittleEndian.Uint64(in[at:]) & (1<<(8*size) - 1)
-		at += int(size)
-		return int64(zigzag>>1) ^ -int64(zigzag&1)
-	}
-	numbers := p.numbers[:0]
-	for _, sizes := range in[head:at] {
-		first := get(sizes & 15)
-		numbers = append(numbers, first, get(sizes>>4))
+	numbers := slices.Grow(p.numbers[:0], 2*int(count))[:2*count]
+	for i, sizes := range in[head:at] {
+		first, second := int(sizes&15), int(sizes>>4)
+		numbers[2*i], numbers[2*i+1] = numberAt(in[at:], first), numberAt(in[at+first:], second)
+		at += first + second
 	}
 	p.unpacks, p.numbers, p.next, p.unread = true, numbers, 0, packed[at:]
+}
+
+// putNumber writes eight bytes, and returns how many of them count.
+func putNumber(out []byte, n int64) int {
+	zigzag := uint64(n<<1 ^ n>>63)
+	binary.LittleEndian.PutUint64(out, zigzag)
+	return int(uint(bits.Len64(zigzag)+7) / 8)
+}
+
+func numberAt(in []byte, size int) int64 {
+	zigzag := binary.LittleEndian.Uint64(in) & (1<<uint(8*size) - 1)
+	return int64(zigzag>>1) ^ -int64(zigzag&1)
 }
 
 type integer interface {

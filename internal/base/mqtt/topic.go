@@ -13,7 +13,7 @@ func Match(filter, topic string) bool {
 	if strings.HasPrefix(topic, "$") && (strings.HasPrefix(filter, "+") || filter == "#") {
 		return false
 	}
-	for {
+	for filter != "#" {
 		want, filterRest, filterMore := cutLevel(filter)
 		level, topicRest, topicMore := cutLevel(topic)
 		switch {
@@ -29,6 +29,7 @@ func Match(filter, topic string) bool {
 		filter = filterRest
 		topic = topicRest
 	}
+	return true
 }
 
 // CheckFilter returns an error if filter is not a valid topic filter.

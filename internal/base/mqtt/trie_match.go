@@ -92,17 +92,24 @@ func (t *Trie[T]) noteWidth(b *branches[T], above string) {
 // Wide reports whether Warm is of any use.
 func (t *Trie[T]) Wide() bool { return len(t.wide) > 0 }
 
-// Warm brings into the cache where some topics or filters will be looked up. It only saves time.
+// Warm brings into the cache where some topics or filters will be looked up. It only
+// saves time, and overwrites the list.
 func (t *Trie[T]) Warm(all []string) {
-	for _, wide := range t.wide {
+	for depth, left := 0, len(t.wide); left > 0; depth++ {
 		t.keys = t.keys[:0]
-		for _, name := range all {
-			level, rest, _ := cutLevel(name)
-			for range wide.depth {
-				level, rest, _ = cutLevel(rest)
+		wanted := slices.ContainsFunc(t.wide, func(wide wideLevel[T]) bool { return wide.depth == depth })
+		for i, name := range all {
+			var level string
+			level, all[i], _ = cutLevel(name)
+			if wanted && len(level) > len("+") {
+				t.keys = append(t.keys, names.FingerprintOf(level))
 			}
-			t.keys = append(t.keys, names.FingerprintOf(level))
 		}
-		wide.children.Warm(t.keys)
+		for _, wide := range t.wide {
+			if wide.depth == depth {
+				wide.children.Warm(t.keys)
+				left--
+			}
+		}
 	}
 }
