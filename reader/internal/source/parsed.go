@@ -15,6 +15,7 @@ import (
 type parsedBatch struct {
 	tracefmt.Batch
 	rows      int    // those in use; the batch has blank ones beyond, until it is unpacked
+	lastTopic tracefmt.NameID
 	lastAttrs uint32 // where in Data they start
 
 	recent [1 << recentBits]recentName
@@ -59,6 +60,7 @@ func newParsed() *parsedBatch {
 	p.Resize(0) // add clears the rows
 	p.Reset()
 	clear(p.recent[:])
+	p.lastTopic = 0
 	return p
 }
 
@@ -89,7 +91,10 @@ func (p *parsedBatch) add(e *tracefmt.Event, digests bool) {
 	case digests:
 		p.Topic[row] = names.DigestOf(e.Topic)
 	default:
-		p.Topic[row] = p.Names.Add(e.Topic)
+		if e.Topic != p.Names.Get(p.lastTopic) { // a message's copies mostly follow it
+			p.lastTopic = p.Names.Add(e.Topic)
+		}
+		p.Topic[row] = p.lastTopic
 	}
 	if len(e.Attrs) > 0 {
 		// Rows share attributes that nothing else was stored after.
