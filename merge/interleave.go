@@ -130,7 +130,7 @@ func (m *merger) placeRows() (rows int, last *cursor) {
 
 // refill makes sure that every cursor has a row, or has ended.
 func (m *merger) refill() error {
-	if len(m.exhausted) > 0 && m.rowsBeforeRenewal <= 0 && m.dict.Full() {
+	if len(m.exhausted) > 0 && m.rowsBeforeRenewal <= 0 && m.dict.Crowded() {
 		m.newSegment()
 	}
 	for _, c := range m.exhausted {

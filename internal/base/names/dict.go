@@ -55,6 +55,10 @@ func (d *Dict) Full() bool {
 	return len(d.names.ends) >= SegmentNames || len(d.names.data) >= SegmentBytes
 }
 
+// Crowded is like Full, but is reached before the index doubles for a segment's last names.
+// That suits a Dict whose segments are not stored.
+func (d *Dict) Crowded() bool { return len(d.names.ends) >= SegmentNames*3/4 || d.Full() }
+
 // Renew empties d for the next segment. Names from before stay valid.
 func (d *Dict) Renew() {
 	// The next segment is likely to be as large, and growing to it would copy it several times.
