@@ -37,11 +37,12 @@ func (t *trial) fleetLog(shape, flag string, size float64) string {
 // onFleet times the default command and `flows`, and checks that each PUBLISH line starts a flow.
 func (t *trial) onFleet(shape string, megabytes float64) (summary, flows figure) {
 	log := t.fleetLog(shape, "-mb", megabytes)
-	flows = t.measure(job{stages: []command{t.tracestat("flows", "--json", log)}, keep: true})
+	runs := 3 * t.runs // they are short, and so vary more
+	flows = t.measure(job{stages: []command{t.tracestat("flows", "--json", log)}, runs: runs, keep: true})
 	t.expect("publishes", t.publishes(flows), t.count(log, func(line []byte) int64 {
 		return int64(bytes.Count(line, []byte(" PUBLISH ")))
 	}))
-	return t.measure(job{stages: []command{t.tracestat(log)}, limit: fleetLimit}), flows
+	return t.measure(job{stages: []command{t.tracestat(log)}, runs: runs, limit: fleetLimit}), flows
 }
 
 func growthOnFleet(t *trial, shape string) result {

@@ -91,10 +91,10 @@ func (l *Linker) noteAbsence(sub, earlier *subscription) {
 	if l.next == l.first {
 		return
 	}
-	newest, timeout := l.at(l.next-1), l.timeout(sub.broker)
+	newest, timeout := l.at(l.next-1), l.timeout(sub.owner.broker)
 	if earlier == nil {
 		if newest.time+timeout > l.now {
-			l.joined.add(&absence{sub: sub, since: l.now - timeout, until: sub.asked, reason: SubscribedLate})
+			l.joined.add(&absence{sub: sub, since: l.now - timeout, until: sub.granted, reason: SubscribedLate})
 		}
 		return
 	}
@@ -104,7 +104,7 @@ func (l *Linker) noteAbsence(sub, earlier *subscription) {
 		l.returned.add(&absence{sub: sub, from: earlier.ended, until: connected - 1, reason: NoSession})
 	}
 	if newest.flow >= connected {
-		l.returned.add(&absence{sub: sub, from: connected, until: sub.asked, reason: SubscribedLate})
+		l.returned.add(&absence{sub: sub, from: connected, until: sub.granted, reason: SubscribedLate})
 	}
 }
 
@@ -144,7 +144,7 @@ func (l *Linker) missAll(all *absences, m *message) {
 		s := a.sub.owner
 		counted := s.rare.absent == m.flow || all.crowded(s, topic) != nil
 		got := m.lastTo == s.id || l.belated[m.flow][s.id]
-		if counted || got || a.sub.broker != l.brokers[m.source] || a.sub.mayWithhold(m) {
+		if counted || got || a.sub.owner.broker != l.brokers[m.source] || a.sub.mayWithhold(m) {
 			continue
 		}
 		s.edit().absent = m.flow

@@ -84,7 +84,7 @@ func (all *absences) crowded(s *subscriber, topic string) *absence {
 
 // joinCrowd has an absence counted with others, unless a message would then count twice for its client.
 func (all *absences) joinCrowd(a *absence) {
-	s, key := a.sub.owner, brokerKey{a.sub.broker, a.sub.filter}
+	s, key := a.sub.owner, brokerKey{a.sub.owner.broker, a.sub.filter}
 	own := 0
 	for other := s.rare.inCrowds; other != nil; other = other.next {
 		if other.crowd.of != all {

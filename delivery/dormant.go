@@ -120,7 +120,7 @@ func (l *Linker) mayGoDormant(s *subscriber, sub *subscription) bool {
 // makeDormant has a subscription follow its feed from the present message on.
 func (l *Linker) makeDormant(sub *subscription, seq uint64) {
 	_, pattern := mqtt.Shared(sub.filter)
-	key := brokerKey{sub.broker, pattern}
+	key := brokerKey{sub.owner.broker, pattern}
 	f := l.feeds.byFilter[key]
 	if f == nil {
 		f = &feed{brokerKey: key}

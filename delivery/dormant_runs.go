@@ -113,7 +113,7 @@ func searchNear(n, guess int, isPast func(int) bool) int {
 // settleAlike reports d's copies of some messages that are alike, less those that were woken.
 // Each run of one Reason takes two Deliveries, so that its first and last time are known.
 func (l *Linker) settleAlike(d *dormancy, entries []feedEntry, woken []uint64, ends *runEnds) {
-	b := d.sub.broker
+	b := d.sub.owner.broker
 	judge := func(entry feedEntry) (expectedCopy, Reason) {
 		m := l.message(entry.seq)
 		e := l.copyOf(d, entry, m)

@@ -155,7 +155,7 @@ func (l *Linker) received(s *subscriber, c *outbound, m *message) {
 	*cursor = max(*cursor, c.origin)
 	m.lastTo = s.id
 	m.flags |= accounted
-	if c.sub == nil && c.via == Live && s.asked != nil && m.flow < s.asked.asked {
+	if c.sub == nil && c.via == Live && s.asked != nil && m.flow < s.asked.granted {
 		l.noteBelated(m, s)
 	}
 	if c.via != Live || c.link == Ambiguous {

@@ -72,7 +72,7 @@ func (l *Linker) findAudience(seq uint64, m *message, name string) {
 	}
 	l.audience = l.audience[:0]
 	for _, sub := range l.matches {
-		if sub.broker != l.brokers[m.source] {
+		if sub.owner.broker != l.brokers[m.source] {
 			continue
 		}
 		if !sub.used {
@@ -100,7 +100,7 @@ func (sub *subscription) withholds(m *message) bool {
 
 // mayWithhold reports whether it may, for all that the source shows of subscriptions.
 func (sub *subscription) mayWithhold(m *message) bool {
-	return sub.owner.id == m.publisher && m.publisher != 0 && !sub.broker.shows.Has(evidence.Options)
+	return sub.owner.id == m.publisher && m.publisher != 0 && !sub.owner.broker.shows.Has(evidence.Options)
 }
 
 // routeNearMisses finds the filters that have matched nothing yet, and would match
@@ -115,7 +115,7 @@ func (l *Linker) routeNearMisses(seq uint64, m *message, name string) {
 	}
 	l.matches = l.unused.AppendMatches(l.matches, loose)
 	for _, sub := range l.matches {
-		if sub.broker == l.brokers[m.source] && sub.owner.dormantFor(name) == nil && l.backlogOf(sub.owner).routed != seq {
+		if sub.owner.broker == l.brokers[m.source] && sub.owner.dormantFor(name) == nil && l.backlogOf(sub.owner).routed != seq {
 			sub.owner.owed.routed = seq
 			l.expect(expectation(recipient{best: sub}, feedEntry{seq: seq}, NearMiss), m)
 		}

@@ -62,17 +62,17 @@ func (m *member) setPresent(present bool) {
 func (l *Linker) memberOf(sub *subscription) *member {
 	s := sub.owner
 	for _, m := range s.rare.memberships[:min(len(s.rare.memberships), fewMembers)] {
-		if m.group.filter == sub.filter && m.group.broker == sub.broker {
+		if m.group.filter == sub.filter && m.group.owner.broker == sub.owner.broker {
 			return m
 		}
 	}
-	key := sub.broker.keyOf(sub.filter)
+	key := sub.owner.broker.keyOf(sub.filter)
 	g := l.groups.Get(key)
 	if g == nil {
 		g = &group{subscription: *sub}
 		g.key = math.MaxUint32 - subscriberKey(len(l.allGroups))
 		g.shared = false
-		g.owner = &subscriber{source: s.source, rare: &subscriberDetails{group: g}}
+		g.owner = &subscriber{source: s.source, broker: s.broker, rare: &subscriberDetails{group: g}}
 		l.groups.Add(key, g)
 		l.allGroups = append(l.allGroups, g)
 	}
@@ -139,7 +139,7 @@ func (l *Linker) quit(m *member) {
 func (l *Linker) assign(chosen *member, c *outbound) {
 	g, m := chosen.group, l.message(c.origin)
 	// Without a payload, the oldest expected copy may have gone to an unseen member.
-	mayHaveUnseen := g.hasUnseen || !g.broker.showsAllCopies()
+	mayHaveUnseen := g.hasUnseen || !g.owner.broker.showsAllCopies()
 	if c.link == Inferred && mayHaveUnseen && c.origin != l.topic(c.topic).newest {
 		c.link = Ambiguous
 	}

@@ -38,6 +38,7 @@ type subscriber struct {
 	getsOverlaps      bool // the broker has sent it a copy for each of several filters
 	dropping          bool // the broker said that it drops its messages
 
+	broker *broker // once it has subscribed
 	// asked is the first subscription of its last SUBSCRIBE.
 	asked *subscription
 	// owed is nil while no copy is expected for it.

@@ -10,11 +10,9 @@ import (
 // subscription is one filter of a client or a group.
 type subscription struct {
 	owner  *subscriber
-	broker *broker
 	filter string
 
-	asked session.Event // its SUBSCRIBE
-	// It surely holds from the event granted, at the time since on source.
+	// It surely holds from the event granted, its SUBSCRIBE or SUBACK, at the time since on source.
 	granted session.Event
 	since   tracefmt.Time
 	ended   session.Event // or 0 while it holds
@@ -25,6 +23,7 @@ type subscription struct {
 	shared       bool  // it is a member's part in a group
 	qos          uint8
 	afterConnect bool // the trace has the CONNECT of the connection that asked for it
+	confirmed    bool // by a SUBACK
 	used         bool // it has matched a message
 	odd          bool // its filter is not in its loose form
 }
@@ -67,11 +66,12 @@ func (l *Linker) subscribe(s *subscriber, change *session.Change) {
 		earlier = l.slots[asked.Slot]
 	}
 	sub := &subscription{
-		owner: s, broker: l.brokers[change.Source], filter: asked.Filter, used: earlier != nil && earlier.used,
-		asked: l.event, granted: l.event, since: l.now, source: change.Source, afterConnect: s.showsConnect,
+		owner: s, filter: asked.Filter, used: earlier != nil && earlier.used,
+		granted: l.event, since: l.now, source: change.Source, afterConnect: s.showsConnect,
 	}
 	l.slots[asked.Slot] = sub
-	sub.broker.subscribed = true
+	s.broker = l.brokers[change.Source]
+	s.broker.subscribed = true
 	l.noteRequest(sub, change)
 	group, pattern := mqtt.Shared(sub.filter)
 	sub.shared, sub.odd = group != "", mqtt.Loose(pattern) != pattern
@@ -120,8 +120,8 @@ func (s *subscriber) askedFor(topic string) string {
 
 // grant applies a SUBACK. Only the first one says from when the subscription holds.
 func (l *Linker) grant(sub *subscription, change *session.Change) {
-	if sub.granted == sub.asked {
-		sub.granted, sub.since = l.event, l.now
+	if !sub.confirmed {
+		sub.granted, sub.since, sub.confirmed = l.event, l.now, true
 	}
 	if qos := change.Subscription.Options; qos != session.Unknown {
 		sub.qos = uint8(min(qos, 2))

@@ -19,11 +19,11 @@ func (l *Linker) reasonFor(e *expectedCopy, m *message) Reason {
 		return Sent
 	case m.is(denied):
 		return Refused
-	case e.queuedForEndedSession() && e.sub.broker.showsOneHost():
+	case e.queuedForEndedSession() && e.sub.owner.broker.showsOneHost():
 		return l.inferReason(e, m)
 	case e.stated || e.obstacle == NoLocal || e.obstacle == TooLarge:
 		return e.obstacle
-	case !e.sub.broker.showsAllCopies() && !skippedInView(e, m), s.group() != nil && s.group().hasUnseen, e.sub.mayWithhold(m):
+	case !e.sub.owner.broker.showsAllCopies() && !skippedInView(e, m), s.group() != nil && s.group().hasUnseen, e.sub.mayWithhold(m):
 		return Unknown
 	case e.obstacle != Sent:
 		return e.obstacle
@@ -33,7 +33,7 @@ func (l *Linker) reasonFor(e *expectedCopy, m *message) Reason {
 
 // inferReason judges a copy that nothing stood in the way of, by what the subscriber got instead.
 func (l *Linker) inferReason(e *expectedCopy, m *message) Reason {
-	s, b := e.sub.owner, e.sub.broker
+	s, b := e.sub.owner, e.sub.owner.broker
 	ended, timeout := e.sub.ended != 0, l.timeout(b)
 	end := s.owed.end
 	if ended {
@@ -85,7 +85,7 @@ func (l *Linker) inferReason(e *expectedCopy, m *message) Reason {
 // skippedInView reports whether a copy was skipped on one recorded connection. A
 // later copy on its topic shows that no filter of the recording hid it.
 func skippedInView(e *expectedCopy, m *message) bool {
-	s, b := e.sub.owner, e.sub.broker
+	s, b := e.sub.owner, e.sub.owner.broker
 	connected := s.connection != 0 && s.connection < m.flow
 	return e.skipped && connected && e.sub.precedes(m) && !b.damaged && b.shows.Has(evidence.NoneHidden)
 }
@@ -98,7 +98,7 @@ func (s *subscriber) passed(e *expectedCopy, m *message, timeout tracefmt.Time) 
 	}
 	if s.group() == nil {
 		// Publishers on different nodes overtake each other, so a skip takes time to be sure.
-		return e.skipped && max(s.owed.end, s.active)-m.time >= e.sub.broker.slack()
+		return e.skipped && max(s.owed.end, s.active)-m.time >= e.sub.owner.broker.slack()
 	}
 	// One busy member may hold a group's message while the others are idle.
 	mayHold := func(other *member) bool { return other.present && m.time >= other.client.owed.idleAfter }

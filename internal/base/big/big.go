@@ -37,10 +37,10 @@ func New[T any]() *T {
 
 // room returns how many items a full table of n should gain. It doubles, where append
 // would copy a million entries five times over. But a large fleet has a dozen tables
-// of some megabytes, whose spare room would add up, so those gain only a half.
+// of some megabytes, whose spare room would add up, so those gain only a quarter.
 func room[T any](n int) int {
 	if size := n * sizeOf[T](); hugeBytes/2 <= size && size < 6*hugeBytes {
-		return n / 2
+		return n / 4
 	}
 	return n
 }

@@ -3,3 +3,6 @@
 package big
 
 func adviseHuge([]byte) {}
+
+// PreferHugePages does nothing but on Linux.
+func PreferHugePages(int) {}

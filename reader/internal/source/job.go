@@ -34,7 +34,8 @@ func Open(ctx context.Context, job Job) tracefmt.Stream {
 }
 
 func (s *stream) start() {
-	ahead := max(1, 8*runtime.GOMAXPROCS(0)/max(1, s.job.Peers))
+	// Streams that are merged share their room, and need more of it than one alone, as each may hold up the rest.
+	ahead := max(1, 8*runtime.GOMAXPROCS(0)/max(2, s.job.Peers))
 	s.queue = make(chan *parsedBatch, ahead)
 	unordered := s.job.Source.Has(tracefmt.Unordered)
 	sink := &Sink{
