@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/msgtrace/msgtrace/internal/base/big"
 	"github.com/msgtrace/msgtrace/internal/base/mqtt"
 	"github.com/msgtrace/msgtrace/session"
 	"github.com/msgtrace/msgtrace/tracefmt"
@@ -45,7 +46,7 @@ func (all *absences) add(a *absence) {
 
 func insertSorted(list []*absence, a *absence, isLater func(*absence) bool) []*absence {
 	if len(list) == 0 || !isLater(list[len(list)-1]) {
-		return append(list, a)
+		return big.Append(list, a)
 	}
 	return slices.Insert(list, sort.Search(len(list), func(i int) bool { return isLater(list[i]) }), a)
 }

@@ -94,19 +94,15 @@ func (s *subscriber) dormantFor(topic string) *dormancy {
 	return nil
 }
 
-// restUnserved takes out of a message's audience those that have long been sent nothing, and makes them dormant.
-func (l *Linker) restUnserved(seq uint64) {
-	awake := l.audience[:0]
-	for _, r := range l.audience {
-		s := r.best.owner
-		s.unserved = min(s.unserved+1, dormantAfter)
-		if unserved := !s.online || s.unserved == dormantAfter; unserved && r.filters == 1 && l.mayGoDormant(s, r.best) {
-			l.makeDormant(r.best, seq)
-		} else {
-			awake = append(awake, r)
-		}
+// restIfUnserved makes a message's recipient dormant if it has long been sent nothing, and reports whether it did.
+func (l *Linker) restIfUnserved(r recipient, seq uint64) bool {
+	s := r.best.owner
+	s.unserved = min(s.unserved+1, dormantAfter)
+	if s.online && s.unserved < dormantAfter || r.filters > 1 || !l.mayGoDormant(s, r.best) {
+		return false
 	}
-	l.audience = awake
+	l.makeDormant(r.best, seq)
+	return true
 }
 
 // mayGoDormant reports whether nothing but its own events can change what s is owed by sub.

@@ -45,10 +45,12 @@ func (l *Linker) route(seq uint64, m *message, expiry uint32) {
 	name := l.topicName(m.topic)
 	entry := feedEntry{seq, expiry}
 	l.findAudience(seq, m, name)
-	if dormant := l.findFeeds(m, name); l.opts.Totals && len(l.audience)+dormant >= leastAudience {
-		l.restUnserved(seq)
-	}
+	dormant := l.findFeeds(m, name)
+	mayRest := l.opts.Totals && len(l.audience)+dormant >= leastAudience
 	for _, r := range l.audience {
+		if mayRest && l.restIfUnserved(r, seq) {
+			continue
+		}
 		in := l.expect(expectation(r, entry, l.obstacle(r.best, m)), m)
 		if m.is(secondTry) {
 			l.checkEarlierTry(in, m)

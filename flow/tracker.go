@@ -182,6 +182,7 @@ func (t *Tracker) Finish(info tracefmt.Info) *step.Batch {
 	t.begin(t.sessions.Finish(info))
 	t.event++
 	t.applyChanges(new(packet))
+	t.index, t.borrows = nil, nil // the report of a million flows can use their room
 	left := make([]slot, 0, t.used())
 	for i := slot(1); i <= t.used(); i++ {
 		if o := t.at(i); o.id != 0 && !o.is(reported) {

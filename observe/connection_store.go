@@ -16,12 +16,14 @@ type clientConnections struct {
 
 // In a fleet of more than smallFleet, only the latest unpackedClients keep their connections
 // ready for use. The others' are packed into a quarter of the room, since most just stay connected.
-const smallFleet, unpackedClients = 1 << 14, 1 << 10
+// Those that come back are likely to do so again, and are left unpacked up to a largeFleet.
+const smallFleet, largeFleet, unpackedClients = 1 << 12, 1 << 16, 1 << 10
 
 // connectionStore holds the connections of each client that has had more than routine traffic.
 type connectionStore struct {
-	stored big.List[storedClient] // by session
-	order  []session.ID           // of the unpacked ones, the oldest first
+	stored   big.List[storedClient] // by session
+	order    []session.ID           // of the unpacked ones, the oldest first
+	returned []session.ID           // unpacked ones that are not in order
 	// peeked has the connections of the packed client peekedAt, unless that is 0.
 	peeked   clientConnections
 	peekedAt session.ID
@@ -49,14 +51,16 @@ func (c *Connections) client(id session.ID) *clientConnections {
 		return stored.unpacked
 	}
 	client := c.spareClients.Get()
+	list := &c.order
 	if stored.packed != "" {
 		c.unpack(client, id)
+		list = &c.returned
 	}
+	*list = append(*list, id)
 	*stored = storedClient{unpacked: client}
 	if c.peekedAt == id {
 		c.peekedAt = 0
 	}
-	c.order = append(c.order, id)
 	return client
 }
 
@@ -100,6 +104,10 @@ func (c *Connections) recycle(client *clientConnections) {
 func (c *Connections) packOldest() {
 	if c.stored.Len() <= smallFleet {
 		return
+	}
+	if len(c.returned) > 0 && c.stored.Len() > largeFleet {
+		c.order = append(c.order, c.returned...)
+		c.returned = c.returned[:0]
 	}
 	for ; len(c.order) > unpackedClients; c.order = c.order[1:] {
 		stored := c.storedAt(c.order[0])
