@@ -6,8 +6,9 @@ import "github.com/msgtrace/msgtrace/internal/base/big"
 // come next, and those that the broker passed over or is not likely to send.
 type queue struct {
 	due, unlikely []expectedCopy
-	sibling       *queue // in its inbox, or among the spare ones
-	prev, next    *queue // in its subscriber's list, if listed
+	sibling       *queue          // in its inbox, or among the spare ones
+	prev, next    *queue          // in its subscriber's list, if listed
+	room          [1]expectedCopy // behind due at first, as most hold no more
 	qos           uint8
 	listed        bool
 }
@@ -36,6 +37,7 @@ func (l *Linker) addQueue(in *inbox, qos uint8) *queue {
 	q := l.spareQueues
 	if q == nil {
 		q = big.New[queue]()
+		q.due = q.room[:0]
 	}
 	l.spareQueues = q.sibling
 	q.qos, q.sibling = qos, in.queues

@@ -53,6 +53,10 @@ type frequencies struct {
 }
 
 func (t *frequencies) add(name string, n int64) {
+	if last := len(t.queued) - 1; last >= 0 && t.queue.Last() == name {
+		t.queued[last] += n
+		return
+	}
 	t.queue.Add(name)
 	t.queued = append(t.queued, n)
 	if t.queue.Len() == names.QueueSize {

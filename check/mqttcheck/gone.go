@@ -21,10 +21,18 @@ type departures struct {
 	// What waits for each subscriber. Its flows are open if it seems connected, and else suspended.
 	open, suspended, queued piles
 	groups                  deliveryCases[struct{}] // what waits for shared subscriptions with no member left
+	exits                   []exit                  // by session
 	// longestAway is, by session, the longest that a client has been away before.
 	longestAway []time.Duration
 	// expiryHidden means that a subscriber with a clean start vanished, and its session may or may not last.
 	expiryHidden bool
+}
+
+// exit is how a client's last connection ended, if its session has outlived that.
+type exit struct {
+	observe.Stamp
+	lasts          bool // the session does
+	goodbye, brief bool
 }
 
 // piles holds some messages of each subscriber, by session, or nil.
@@ -88,11 +96,24 @@ func (k *departures) connection(conn, next *observe.Connection) {
 	if next == nil {
 		vanished := conn.Ending == observe.Closed && conn.Cause != tracefmt.CauseDisconnect
 		k.expiryHidden = k.expiryHidden || vanished && hidesExpiry(conn) && conn.Resubscribed && conn.Selected
+		k.noteExit(conn)
 		return
 	}
 	if away, timed := next.Start.Since(conn.End); timed {
 		k.longestAway = grown(k.longestAway, int(conn.Session)+1)
 		k.longestAway[conn.Session] = max(k.longestAway[conn.Session], away)
+	}
+}
+
+func (k *departures) noteExit(conn *observe.Connection) {
+	if conn.Ending == observe.TurnedAway || conn.Ending == observe.StillOpen || conn.Lifetime == 0 || hidesExpiry(conn) {
+		return
+	}
+	stayed, timed := conn.End.Since(conn.Start)
+	k.exits = grown(k.exits, int(conn.Session)+1)
+	k.exits[conn.Session] = exit{
+		Stamp: observe.Stamp{Time: conn.End, Place: conn.Closed}, lasts: true,
+		goodbye: conn.Cause == tracefmt.CauseDisconnect && conn.Code < 0x80, brief: timed && stayed < shortVisit,
 	}
 }
 
@@ -123,16 +144,21 @@ func (k *departures) Report(r *check.Report) {
 // departure is a subscriber that is gone.
 type departure struct {
 	id   session.ID
-	left observe.Stamp
+	left exit
 	away time.Duration
 	src  *tracefmt.Source
 }
 
 // departureOf reports whether a subscriber has been away for longer than the timeout, and than it ever was.
 func (k *departures) departureOf(r *check.Report, id session.ID) (_ departure, gone bool) {
-	conn, a := k.conns.Latest(id), k.conns.Activity(id)
+	a := k.conns.Activity(id)
 	src := &r.Info.Sources[a.Source]
-	left := either(a.Online, observe.Stamp{Time: a.Heard, Place: lastHeardAt(a)}, observe.Stamp{Time: conn.End, Place: conn.Closed})
+	var left exit
+	if a.Online {
+		left = exit{Stamp: observe.Stamp{Time: a.Heard, Place: lastHeardAt(a)}, lasts: true}
+	} else if int(id) < len(k.exits) {
+		left = k.exits[id]
+	}
 	away, timed := src.Last.Since(left.Time)
 	patience := k.timeout + src.Resolution
 	if int(id) < len(k.longestAway) {
@@ -145,15 +171,14 @@ func (k *departures) departureOf(r *check.Report, id session.ID) (_ departure, g
 		}
 		patience = max(patience, session.Setting(a.KeepAlive).Duration()*3/2+pingSlack)
 	}
-	mayHaveEnded := !a.Online && (conn.Lifetime == 0 || hidesExpiry(conn))
-	if mayHaveEnded || !timed || away < patience || !evidence.Shows(src, tracefmt.Connect, tracefmt.In) {
+	if !left.lasts || !timed || away < patience || !evidence.Shows(src, tracefmt.Connect, tracefmt.In) {
 		return departure{}, false
 	}
 	return departure{id, left, away, src}, true
 }
 
 func (k *departures) report(r *check.Report, d *departure) {
-	conn, queued, who := k.conns.Latest(d.id), k.queued.of(d.id), k.conns.Client(d.id)
+	queued, who := k.queued.of(d.id), k.conns.Client(d.id)
 	online := k.conns.Activity(d.id).Online
 	unacknowledged := either(online, k.open, k.suspended).of(d.id)
 	f := check.Finding{
@@ -165,13 +190,12 @@ func (k *departures) report(r *check.Report, d *departure) {
 	f.Merge(&unacknowledged)
 	f.Merge(&queued)
 	f.First, f.Last = d.left.Time, max(f.Last, d.left.Time)
-	stayed, timed := conn.End.Since(conn.Start)
 	switch {
 	case online:
 		f.Cause = "silent"
-	case conn.Cause == tracefmt.CauseDisconnect && conn.Code < 0x80:
+	case d.left.goodbye:
 		f.Cause, f.Severity = "left", warningIf(d.away >= longLeave && queued.Count >= longQueue)
-	case timed && stayed < shortVisit && unacknowledged.Count == 0:
+	case d.left.brief && unacknowledged.Count == 0:
 		f.Cause, f.Severity = "asleep", check.Info
 	}
 	if !evidence.Of(d.src).Has(f.Needs) {

@@ -18,7 +18,7 @@ const (
 	growthRoom, bufferBytes = 4, 32 << 20
 	// budget is what Go's memory stays under while it can: with the program itself, 300 MB.
 	// It needs leastRoom above the live heap, or collecting would take all the time.
-	budget, leastRoom = 266 << 20, 20 << 20
+	budget, leastRoom = 266 << 20, 14 << 20
 )
 
 // outputRoom is added to the budget.

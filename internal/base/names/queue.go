@@ -15,13 +15,10 @@ type Queue struct {
 func (q *Queue) Len() int { return len(q.ids) }
 
 // Add queues a name, which may be empty.
-func (q *Queue) Add(name string) {
-	id := ID(q.names.Len() - 1)
-	if q.names.Get(id) != name { // one often comes several times in a row
-		id = q.names.Add(name)
-	}
-	q.ids = append(q.ids, id)
-}
+func (q *Queue) Add(name string) { q.ids = append(q.ids, q.names.Add(name)) }
+
+// Last returns the name that was added last. Some must wait.
+func (q *Queue) Last() string { return q.names.Get(q.ids[len(q.ids)-1]) }
 
 // Resolve appends to dst the id that d gives to each name, and empties q.
 func (q *Queue) Resolve(dst []ID, d *Dict) []ID {
