@@ -33,10 +33,28 @@ type inboundKey struct {
 	packetID uint16
 }
 
-// stuck is the oldest flow of a case.
+// stuck is what a case keeps of its oldest flow.
 type stuck struct {
-	flow.Flow
-	depth int // of a paused window
+	id                 flow.ID
+	topic              string
+	waited             time.Duration
+	depth              int32 // of a paused window
+	packetID           uint16
+	qos                uint8
+	outcome            flow.Outcome
+	closedBy           tracefmt.Cause
+	awaited            tracefmt.Type
+	dir, from          tracefmt.Direction // of the PUBLISH, and of the packet that it awaits
+	stranded, inferred bool
+}
+
+func stuckOf(f *flow.Flow) stuck {
+	s := stuck{
+		id: f.ID, topic: strings.Clone(f.Topic), waited: f.Waited, packetID: f.PacketID, qos: f.QoS,
+		outcome: f.Outcome, closedBy: f.ClosedBy, dir: f.Dir, stranded: f.Stranded, inferred: f.Inferred,
+	}
+	s.awaited, s.from = f.Awaited()
+	return s
 }
 
 // smallestWindow is the least depth that is taken for a broker's own limit, which
@@ -106,8 +124,8 @@ func (k *stuckFlows) lacksResend(f *flow.Flow) bool {
 
 func (k *stuckFlows) add(cause string, f *flow.Flow) {
 	c := k.cases.add(f.Session, cause, f.Start, startOf(f))
-	if c.Count == 1 || f.ID < c.detail.ID {
-		c.detail.Flow = kept(f)
+	if c.Count == 1 || f.ID < c.detail.id {
+		c.detail = stuckOf(f)
 	}
 }
 
@@ -153,8 +171,8 @@ func (k *stuckFlows) lateAnswer(e *observe.Event) {
 	}
 	c := k.cases.add(e.Session, "paused", since, e.Place)
 	c.Last = e.Time
-	if pause > c.detail.Waited {
-		c.detail.Waited, c.detail.depth = pause, depth
+	if pause > c.detail.waited {
+		c.detail.waited, c.detail.depth = pause, int32(depth)
 	}
 }
 
@@ -164,8 +182,8 @@ func (k *stuckFlows) Report(r *check.Report) {
 	for _, c := range k.cases.all {
 		f, who := c.unworded(check.StuckFlow, k.conns)
 		k.judge(&f, c, r.Shows(c.source))
-		breaksRule := c.detail.Outcome != flow.InFlight && c.detail.Waited >= k.timeout && f.Certainty == evidence.Proved && !c.detail.Inferred
-		disordered := c.detail.Outcome == flow.Abandoned && k.conns.Disordered(c.session)
+		breaksRule := c.detail.outcome != flow.InFlight && c.detail.waited >= k.timeout && f.Certainty == evidence.Proved && !c.detail.inferred
+		disordered := c.detail.outcome == flow.Abandoned && k.conns.Disordered(c.session)
 		if disordered {
 			f.Severity, f.Certainty = check.Info, evidence.Suspected
 		}
@@ -174,8 +192,8 @@ func (k *stuckFlows) Report(r *check.Report) {
 		}
 		r.AddLazily(&f, func() {
 			k.describe(&f, who, c, r)
-			if awaited, _ := c.detail.Awaited(); breaksRule && f.Statement == "" {
-				f.Statement = owed(k.conns.Latest(c.session).Version, awaited)
+			if breaksRule && f.Statement == "" {
+				f.Statement = owed(k.conns.Latest(c.session).Version, c.detail.awaited)
 			}
 			if disordered {
 				f.Text += " The clocks do not put its connections in order, so the answer may have been paired with another flow."
@@ -204,7 +222,7 @@ func (k *stuckFlows) judge(f *check.Finding, c *clientCase[stuck], shown evidenc
 	case "left":
 		f.Severity = check.Info
 	case "not-resumed":
-		f.Certainty = either(c.detail.Stranded, evidence.Suspected, evidence.Proved)
+		f.Certainty = either(c.detail.stranded, evidence.Suspected, evidence.Proved)
 	case "paused":
 		f.Unit = "pause"
 	case "open-at-end", "open-untimed":

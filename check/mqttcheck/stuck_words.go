@@ -19,8 +19,8 @@ const adviceForHandler = "Look for a message handler that blocks, or that return
 // describe words a finding that has been judged.
 func (k *stuckFlows) describe(f *check.Finding, who string, c *clientCase[stuck], r *check.Report) {
 	oldest, version := &c.detail, k.conns.Latest(c.session).Version
-	count, waited := spell.Plural(c.Count, "message"), spell.Duration(oldest.Waited, r.Tick)
-	awaited, from := oldest.Awaited()
+	count, waited := spell.Plural(c.Count, "message"), spell.Duration(oldest.waited, r.Tick)
+	awaited, from := oldest.awaited, oldest.from
 	lacks := fmt.Sprintf("%s (%s)", either(c.Count == 1, "That one", "The oldest"), oldest.label())
 	waits := fmt.Sprintf("%s has waited %s for %s.", lacks, waited, awaited)
 	switch f.Cause {
@@ -60,19 +60,19 @@ func (k *stuckFlows) describe(f *check.Finding, who string, c *clientCase[stuck]
 	case "left":
 		f.Title = "Messages cross a subscriber's goodbye"
 		f.Text = fmt.Sprintf("%s %s just as it was sent %s. It may not have read them, and with its session over nobody will send them again.",
-			who, either(oldest.ClosedBy == tracefmt.CauseLost, "hung up or lost its socket", "hung up"), count)
+			who, either(oldest.closedBy == tracefmt.CauseLost, "hung up or lost its socket", "hung up"), count)
 		f.Advice = "That is normal for a client that stops or only looks in. " + keepSession(k.conns.Latest(c.session))
 	case "not-resumed":
 		f.Title = "Open messages are not resumed after a reconnect"
 		f.Text = fmt.Sprintf("%s connected again with %s open, which %s did not send again. %s lacks %s.",
-			who, count, either(oldest.Dir == tracefmt.Out, "the broker", "it"), lacks, awaited)
-		if oldest.Stranded {
+			who, count, either(oldest.dir == tracefmt.Out, "the broker", "it"), lacks, awaited)
+		if oldest.stranded {
 			f.Text += " The source does not say whether the session was kept."
 			f.Advice = "Check whether the client connects with the clean flag, which discards open flows."
 			break
 		}
 		f.Statement = statement(version, "4.4.0-1", "4.4.0-1", "unacknowledged messages are sent again when a session is resumed")
-		f.Advice = either(oldest.Dir == tracefmt.Out,
+		f.Advice = either(oldest.dir == tracefmt.Out,
 			"The subscriber may never have read them. Check whether the broker repeats them later, on a timer.",
 			"The broker may never have read them. Have the client keep its open messages while it reconnects or restarts.")
 	case "paused":
@@ -95,11 +95,11 @@ func (k *stuckFlows) describe(f *check.Finding, who string, c *clientCase[stuck]
 }
 
 func (s *stuck) label() string {
-	label := fmt.Sprintf("QoS %d", s.QoS)
-	if s.PacketID != 0 {
-		label = fmt.Sprintf("id %d, %s", s.PacketID, label)
+	label := fmt.Sprintf("QoS %d", s.qos)
+	if s.packetID != 0 {
+		label = fmt.Sprintf("id %d, %s", s.packetID, label)
 	}
-	return label + either(s.Topic == "", "", ", "+s.Topic)
+	return label + either(s.topic == "", "", ", "+s.topic)
 }
 
 // owed cites the rule that demands an answer. No rule gives it a deadline.
