@@ -104,7 +104,7 @@ func (l *clientLedger) applyWeight(id names.ID, in *fold, weight int64) {
 	if *link == 0 {
 		*link = l.shares.Add()
 		*l.shares.At(*link) = share{client: id, fold: in.id}
-		in.shares = append(in.shares, *link)
+		in.shares = big.Append(in.shares, *link)
 	}
 	l.shares.At(*link).weight += weight
 }

@@ -46,7 +46,7 @@ func compareFrequencies(a, b Frequency) int {
 
 type frequencies struct {
 	names  names.Dict
-	counts []int64 // by id in names
+	counts big.List[int64] // by id in names
 	// A flood has a million names, which are looked up much faster in groups.
 	queue  names.Queue
 	queued []int64
@@ -67,29 +67,32 @@ func (t *frequencies) add(name string, n int64) {
 func (t *frequencies) countQueued() {
 	var room [names.QueueSize]names.ID
 	ids := t.queue.Resolve(room[:0], &t.names)
-	t.counts = big.Extend(t.counts, t.names.Len())
+	t.counts.Extend(t.names.Len() - 1)
 	for i, id := range ids {
-		t.counts[id] += t.queued[i]
+		*t.counts.At(uint32(id)) += t.queued[i]
 	}
 	t.queued = t.queued[:0]
 }
 
-func (t *frequencies) ranked() (r Ranking) {
+// all yields the names that have a count.
+func (t *frequencies) all(yield func(Frequency) bool) {
 	t.countQueued()
-	for id, n := range t.counts {
-		r.add(t.names.Get(names.ID(id)), n)
+	for id := range uint32(t.names.Len()) {
+		if n := *t.counts.At(id); n > 0 && !yield(Frequency{t.names.Get(names.ID(id)), n}) {
+			return
+		}
+	}
+}
+
+func (t *frequencies) ranked() (r Ranking) {
+	for f := range t.all {
+		r.add(f.Name, f.Count)
 	}
 	return r
 }
 
 func (t *frequencies) sorted() []Frequency {
-	t.countQueued()
-	all := make([]Frequency, 0, len(t.counts))
-	for id, n := range t.counts {
-		if n > 0 {
-			all = append(all, Frequency{t.names.Get(names.ID(id)), n})
-		}
-	}
+	all := slices.AppendSeq(make([]Frequency, 0, t.names.Len()+t.queue.Len()), t.all)
 	slices.SortFunc(all, compareFrequencies)
 	return all
 }

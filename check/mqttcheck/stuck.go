@@ -182,7 +182,7 @@ func (k *stuckFlows) Report(r *check.Report) {
 	for _, c := range k.cases.all {
 		f, who := c.unworded(check.StuckFlow, k.conns)
 		k.judge(&f, c, r.Shows(c.source))
-		breaksRule := c.detail.outcome != flow.InFlight && c.detail.waited >= k.timeout && f.Certainty == evidence.Proved && !c.detail.inferred
+		breaksRule := c.cause != "paused" && c.detail.outcome != flow.InFlight && c.detail.waited >= k.timeout && f.Certainty == evidence.Proved && !c.detail.inferred
 		disordered := c.detail.outcome == flow.Abandoned && k.conns.Disordered(c.session)
 		if disordered {
 			f.Severity, f.Certainty = check.Info, evidence.Suspected

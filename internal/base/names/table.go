@@ -71,8 +71,13 @@ func (t *Table) growAndPush(name string) ID {
 	if t.stable || len(t.ends) == 0 {
 		t.beginScope()
 	}
-	t.data = big.Grow(t.data, len(name))
-	t.ends = big.Grow(t.ends, 1)
+	// Both double however large they are, since a flood of names would copy them too often.
+	if len(t.data)+len(name) > cap(t.data) {
+		t.data = big.Grow(t.data, len(t.data)+len(name))
+	}
+	if len(t.ends) == cap(t.ends) {
+		t.ends = big.Grow(t.ends, len(t.ends))
+	}
 	return t.push(name)
 }
 
