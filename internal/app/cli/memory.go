@@ -6,8 +6,6 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync/atomic"
-
-	"github.com/msgtrace/msgtrace/internal/base/big"
 )
 
 const (
@@ -18,7 +16,7 @@ const (
 	growthRoom, bufferBytes = 4, 32 << 20
 	// budget is what Go's memory stays under while it can: with the program itself, 300 MB.
 	// It needs leastRoom above the live heap, or collecting would take all the time.
-	budget, leastRoom = 266 << 20, 14 << 20
+	budget, leastRoom = 272 << 20, 14 << 20
 )
 
 // outputRoom is added to the budget.
@@ -28,12 +26,11 @@ var outputRoom atomic.Int64
 func AllowMemory(bytes int64) { outputRoom.Store(bytes) }
 
 // tuneCollector keeps a large fleet within the budget. Until the heap
-// first reaches 50 MB or more nothing is collected, which a short run would notice.
+// first reaches 50 MB nothing is collected, which a short run would notice.
 func tuneCollector() {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	big.PreferHugePages(budget)
 	debug.SetGCPercent(1000)       // of the 4 MB that Go starts with
 	debug.SetMemoryLimit(96 << 20) // on busy cores the first adjustment can come late
 	adjustAfterCollection(0)

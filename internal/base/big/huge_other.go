@@ -3,6 +3,3 @@
 package big
 
 func adviseHuge([]byte) {}
-
-// PreferHugePages does nothing but on Linux.
-func PreferHugePages(int) {}
