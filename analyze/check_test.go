@@ -63,6 +63,9 @@ func TestPlantedTroublesAreFound(t *testing.T) {
 			t.Errorf("%s/%s: %v, %d times, %q: %s %s\nall: %q", c.kind, c.cause, f.Severity, f.Count, f.Clients, f.Text, f.Statement, faultsOf(d))
 			continue
 		}
+		if c.cause == "paused" && f.Statement != "" {
+			t.Errorf("answers that came late break no rule, but the finding cites %s", f.Statement)
+		}
 		for _, other := range d.Findings[:d.Count(analyze.SeverityWarning)] {
 			if other.Kind != c.kind && other.Kind != c.also && c.also != "*" || !slices.Equal(other.Clients, f.Clients) {
 				t.Errorf("%s/%s also gives %s: %s", c.kind, c.cause, other.Kind, other.Text)

@@ -1,5 +1,8 @@
 // Package big makes the tables that can grow to hundreds of megabytes. Getting
-// such memory from the system a page at a time costs more than filling it.
+// such memory from the system costs more than filling it, so they waste little.
+//
+// They ask for no huge pages. Those save a tenth of a run, but add half on a
+// virtual machine that hands its free memory back to the host.
 package big
 
 import (
@@ -8,20 +11,9 @@ import (
 	"github.com/msgtrace/msgtrace/internal/base/view"
 )
 
-// hugeBytes is the size from which huge pages waste little.
-const hugeBytes = 4 << 20
-
-func reserve[T any](n int) []T {
-	s := make([]T, n)
-	if raw := view.Memory(s); len(raw) >= hugeBytes {
-		adviseHuge(raw)
-	}
-	return s
-}
-
 // Make is make for a table that will be used all over.
 func Make[T any](n int) []T {
-	s := reserve[T](n)
+	s := make([]T, n)
 	// s is zero already. But a fresh page that is read before it is written faults twice.
 	clear(view.Memory(s))
 	return s
@@ -37,10 +29,10 @@ func New[T any]() *T {
 
 // room returns how many items a full table of n should gain. It doubles, where append
 // would copy a million entries five times over. But a large fleet has a dozen tables
-// of some megabytes, whose spare room would add up, so those gain only a quarter.
+// of some megabytes, whose spare room would add up, so those gain only a half.
 func room[T any](n int) int {
-	if size := n * sizeOf[T](); hugeBytes/2 <= size && size < 6*hugeBytes {
-		return n / 4
+	if size := n * sizeOf[T](); 2<<20 <= size && size < 24<<20 {
+		return n / 2
 	}
 	return n
 }
@@ -56,7 +48,7 @@ func Grow[T any](s []T, n int) []T {
 }
 
 func grow[T any](s []T, n int) []T {
-	return append(reserve[T](len(s) + max(n, room[T](len(s))))[:0], s...)
+	return append(make([]T, 0, len(s)+max(n, room[T](len(s)))), s...)
 }
 
 // Extend returns s with at least n items. Those that it adds are zero.

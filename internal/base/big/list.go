@@ -46,7 +46,7 @@ func (l *List[T]) Truncate(n int) {
 
 func (l *List[T]) addPage() {
 	if len(l.spare) == 0 {
-		l.spare = reserve[T](pageItems * l.morePages())
+		l.spare = make([]T, pageItems*l.morePages())
 	}
 	page := l.spare[:pageItems]
 	clear(view.Memory(page)) // it is zero already, but this brings it into the cache in one sweep
@@ -54,12 +54,8 @@ func (l *List[T]) addPage() {
 	l.spare = l.spare[pageItems:]
 }
 
-// morePages returns how many to reserve at once. A large fleet has a dozen lists of some
-// megabytes, whose spare room would add up, so only the largest get huge pages.
+// morePages returns how many to reserve at once. A large fleet has a dozen lists, whose spare room would add up.
 func (l *List[T]) morePages() int {
-	pageBytes := pageItems * sizeOf[T]()
-	if len(l.pages)*pageBytes >= 8*hugeBytes {
-		return 2*hugeBytes/pageBytes + 1
-	}
-	return max(1, min(len(l.pages), hugeBytes/16/pageBytes))
+	const mostSpare = 256 << 10
+	return max(1, min(len(l.pages), mostSpare/(pageItems*sizeOf[T]())))
 }

@@ -1,5 +1,0 @@
-//go:build !linux
-
-package big
-
-func adviseHuge([]byte) {}
