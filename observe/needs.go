@@ -84,7 +84,7 @@ func (n *Needs) add(other Needs) {
 	n.OtherClients = n.OtherClients || other.OtherClients
 	n.prompt = n.prompt || other.prompt
 	n.Flows = n.Flows || other.Flows
-	n.allFlows = n.allFlows || other.allFlows || other.Flows && other.NamesFrom == 0
+	n.allFlows = n.allFlows || other.allFlows || other.Flows && (other.Names == 0 || other.NamesFrom == 0)
 	n.Sizes = n.Sizes || other.Sizes
 }
 

@@ -36,14 +36,6 @@ func (l *List[T]) Extend(i int) {
 	}
 }
 
-// Truncate drops the items after the first n, and keeps their room.
-func (l *List[T]) Truncate(n int) {
-	var zero T
-	for ; int(l.last) > n; l.last-- {
-		*l.At(l.last) = zero
-	}
-}
-
 func (l *List[T]) addPage() {
 	if len(l.spare) == 0 {
 		l.spare = make([]T, pageItems*l.morePages())

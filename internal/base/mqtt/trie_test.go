@@ -3,6 +3,7 @@ package mqtt
 import (
 	"math/rand"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -48,5 +49,36 @@ func TestTrieAgreesWithMatch(t *testing.T) {
 	}
 	if !trie.Empty() {
 		t.Error("nodes are left after the last value is gone")
+	}
+}
+
+func TestAWideTrieMatchesAfterWarming(t *testing.T) {
+	var trie Trie[int]
+	const devices = 2 * wideFrom
+	for id := 1; id <= devices; id++ {
+		trie.Add("site/+/"+strconv.Itoa(id)+"/#", id)
+	}
+	if !trie.Wide() {
+		t.Fatal("it does not know that it is wide")
+	}
+	for id := 1; id <= devices; id += 97 {
+		topic := "site/north/" + strconv.Itoa(id)
+		trie.Warm([]string{topic, "", "site", "site/+/#"})
+		if got := trie.AppendMatches(nil, topic); !slices.Equal(got, []int{id}) {
+			t.Fatalf("%s matches %v", topic, got)
+		}
+	}
+}
+
+func TestLooseLowersALetterAnywhere(t *testing.T) {
+	for size := 1; size <= 20; size++ {
+		for at := range size {
+			for _, c := range []string{"@", "A", "Z", "[", "a", "z", "9", "Ä", "ä"} {
+				name := strings.Repeat("x", at) + c + strings.Repeat("x", size-at-1)
+				if got := Loose(name); got != strings.ToLower(name) {
+					t.Errorf("Loose(%q) is %q", name, got)
+				}
+			}
+		}
 	}
 }

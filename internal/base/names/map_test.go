@@ -16,6 +16,10 @@ func TestMapAgreesWithGos(t *testing.T) {
 		if got.Get(key) != want[key] || got.Len() != len(want) {
 			t.Fatalf("step %d: %d of %d values, want %d of %d", step, got.Get(key), got.Len(), want[key], len(want))
 		}
+		if step%100 == 0 {
+			got.RemoveFunc(func(value int) bool { return value%3 == 0 })
+			maps.DeleteFunc(want, func(_ Fingerprint, value int) bool { return value%3 == 0 })
+		}
 		if want[key] == 0 {
 			got.Add(key, step)
 			want[key] = step
