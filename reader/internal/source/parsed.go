@@ -14,7 +14,7 @@ import (
 // stream's goroutine, however many goroutines parse.
 type parsedBatch struct {
 	tracefmt.Batch
-	rows      int    // those in use; the batch has blank ones beyond, until it is unpacked
+	rows      int // those in use; the batch has blank ones beyond, until it is unpacked
 	lastTopic tracefmt.NameID
 	lastAttrs uint32 // where in Data they start
 
