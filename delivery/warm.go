@@ -25,7 +25,9 @@ func (l *Linker) warm(steps []step.Step, topics []topicID) {
 		sum += l.topic(topics[row]).newest + uint64(len(l.account.Client(steps[row].Session)))
 	}
 	for i, row := range rows[:n] {
-		sum += uint64(names[i][0] + names[i][len(names[i])-1])
+		if name := names[i]; name != "" {
+			sum += uint64(name[0] + name[len(name)-1])
+		}
 		if more := l.topic(topics[row]).more; more != nil {
 			sum += more.second.cursor
 		}
