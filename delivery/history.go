@@ -4,7 +4,6 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/msgtrace/msgtrace/internal/base/big"
 	"github.com/msgtrace/msgtrace/session"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -95,11 +94,7 @@ func (h *history) message(seq uint64) *message {
 func (h *history) add(t *topic) (uint64, *message) {
 	if h.next-h.first == uint64(len(h.ring)) {
 		// With the ring repeated, each message is where the longer mask looks.
-		longer := big.Make[message](growth * len(h.ring))
-		for part := range slices.Chunk(longer, len(h.ring)) {
-			copy(part, h.ring)
-		}
-		h.ring = longer
+		h.ring = slices.Repeat(h.ring, growth)
 		h.sameDigest = slices.Repeat(h.sameDigest, growth)
 	}
 	seq, m := h.next, h.at(h.next)

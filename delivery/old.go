@@ -7,8 +7,7 @@ import "github.com/msgtrace/msgtrace/internal/base/big"
 type oldMessages struct {
 	pages    map[uint64]*oldPage
 	latest   *oldPage
-	messages big.List[message]
-	vacant   []uint32 // in messages
+	messages big.Pool[message]
 }
 
 const oldPageSize = 64
@@ -33,12 +32,7 @@ func (o *oldMessages) add(seq uint64, m *message) {
 		p = &oldPage{number: seq / oldPageSize}
 		o.pages[p.number] = p
 	}
-	var place uint32
-	if last := len(o.vacant) - 1; last >= 0 {
-		place, o.vacant = o.vacant[last], o.vacant[:last]
-	} else {
-		place = o.messages.Add()
-	}
+	place := o.messages.Take()
 	*o.messages.At(place) = *m
 	p.places[seq%oldPageSize] = place
 	p.count++
@@ -55,7 +49,7 @@ func (o *oldMessages) find(seq uint64) *message {
 // remove drops a message that is there. It can be read until the next is added.
 func (o *oldMessages) remove(seq uint64) {
 	p := o.page(seq)
-	o.vacant = big.Append(o.vacant, p.places[seq%oldPageSize])
+	o.messages.Release(p.places[seq%oldPageSize])
 	p.places[seq%oldPageSize] = 0
 	p.count--
 	if p.count == 0 {

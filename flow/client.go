@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/msgtrace/msgtrace/flow/step"
-	"github.com/msgtrace/msgtrace/internal/base/big"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
@@ -47,22 +46,13 @@ func (c *client) depthOf(dir tracefmt.Direction) uint16 {
 	return uint16(min(c.depth[side(dir)], math.MaxUint16))
 }
 
-func (t *Tracker) growClients(n int) {
-	t.clients = big.Extend(t.clients, n)
-}
-
 // pastOf returns a client's history, to be read.
 func (t *Tracker) pastOf(c *client) *history { return t.histories.At(c.past) }
 
 // edit returns a client's own history.
 func (t *Tracker) edit(c *client) *history {
-	switch last := len(t.spareHistories) - 1; {
-	case c.past != 0:
-	case last >= 0:
-		c.past = t.spareHistories[last]
-		t.spareHistories = t.spareHistories[:last]
-	default:
-		c.past = t.histories.Add()
+	if c.past == 0 {
+		c.past = t.histories.Take()
 	}
 	return t.pastOf(c)
 }
@@ -74,7 +64,7 @@ func (t *Tracker) forgetPast(c *client) {
 		return
 	}
 	*past = history{}
-	t.spareHistories = append(t.spareHistories, c.past)
+	t.histories.Release(c.past)
 	c.past = 0
 }
 

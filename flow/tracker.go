@@ -51,9 +51,8 @@ type Tracker struct {
 
 	sessions *session.Engine
 	store
-	clients        []client // by session
-	histories      big.List[history]
-	spareHistories []uint32
+	clients   []client // by session
+	histories big.Pool[history]
 	sourceTable
 	order    packetOrder
 	filtered bool // by tracecat; known at the end
@@ -118,7 +117,7 @@ func (t *Tracker) begin(account *session.Account) {
 	p.Account, t.applied = account, 0
 	p.Open, p.Displacing = p.Open[:0], p.Displacing[:0]
 	p.Steps = slices.Grow(p.Steps[:0], len(account.Sessions))[:len(account.Sessions)]
-	t.growClients(account.Clients() + 1)
+	t.clients = big.Extend(t.clients, account.Clients()+1)
 }
 
 func (t *Tracker) pair(packets []packet) {

@@ -48,7 +48,7 @@ func (p *deliveryPipe) write(d *delivery.Delivery) {
 	if len(p.filling.deliveries) == chunkDeliveries {
 		p.send(false)
 	}
-	p.filling.deliveries = append(big.Grow(p.filling.deliveries, 1), *d)
+	p.filling.deliveries = big.Append(p.filling.deliveries, *d)
 }
 
 func (p *deliveryPipe) send(last bool) {

@@ -83,7 +83,7 @@ func (s *stages) start(selector *filter.Selector) {
 
 func (s *stages) started() bool { return s.toPair != nil }
 
-func (s *stages) addFlow(f *flow.Flow) { s.pairing.flows = append(big.Grow(s.pairing.flows, 1), *f) }
+func (s *stages) addFlow(f *flow.Flow) { s.pairing.flows = big.Append(s.pairing.flows, *f) }
 
 func (v *stagedView) pair(selector *filter.Selector) {
 	// Taking memory back from another core in one sweep costs far less than flow by flow.

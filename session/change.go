@@ -47,7 +47,7 @@ func (a *Account) CopyTo(other *Account) {
 			continue
 		}
 		if conn != copied {
-			connections, copied = append(big.Grow(connections, 1), *conn), conn
+			connections, copied = big.Append(connections, *conn), conn
 		}
 		changes[i].Connection = &connections[len(connections)-1]
 	}

@@ -23,8 +23,7 @@ type request struct {
 // once, so a few lists pass from client to client, with the room for their filters.
 type requestTable struct {
 	listOf []uint32 // by ID: a place in lists, or 0
-	lists  big.List[[]request]
-	vacant []uint32 // in lists
+	lists  big.Pool[[]request]
 }
 
 // of returns a client's requests, oldest first.
@@ -41,12 +40,8 @@ func (t *requestTable) add(id ID) *request {
 		t.remove(id, 0)
 	}
 	t.listOf = big.Extend(t.listOf, int(id)+1)
-	switch last := len(t.vacant) - 1; {
-	case t.listOf[id] != 0:
-	case last >= 0:
-		t.listOf[id], t.vacant = t.vacant[last], t.vacant[:last]
-	default:
-		t.listOf[id] = t.lists.Add()
+	if t.listOf[id] == 0 {
+		t.listOf[id] = t.lists.Take()
 	}
 	list := t.lists.At(t.listOf[id])
 	*list = slices.Grow(*list, 1)[:len(*list)+1]
@@ -66,7 +61,7 @@ func (t *requestTable) remove(id ID, i int) {
 	}
 	*list = (*list)[:last]
 	if last == 0 {
-		t.vacant = append(t.vacant, t.listOf[id])
+		t.lists.Release(t.listOf[id])
 		t.listOf[id] = 0
 	}
 }
