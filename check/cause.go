@@ -60,23 +60,30 @@ func (r *Report) register(f *Finding, in *fold) {
 		if reach.Client == "" {
 			r.episodes.add(r.scopeOf(in, reach.Effects), r.nodeOf(f), spanOf(reach.From, reach.Until))
 		} else {
-			r.clients.addReach(reach.Client, r.scopeOf(in, reach.Effects), spanOf(reach.From, reach.Until))
+			r.addReach(reach.Client, r.scopeOf(in, reach.Effects), spanOf(reach.From, reach.Until))
 		}
 	}
 	if f.Severity == Info || len(f.Clients) == 0 {
 		return
 	}
-	for i := range r.rules {
-		rule := &r.rules[i]
-		if !hasCause(f, rule.Kind, rule.Causes) {
-			continue
+	for ; in.rulesTried < len(r.rules); in.rulesTried++ {
+		if rule := r.rules[in.rulesTried]; hasCause(f, rule.Kind, rule.Causes) {
+			in.rules = append(in.rules, rule)
 		}
+	}
+	for i := range in.rules {
+		rule := &in.rules[i]
 		until := f.Last.Add(rule.Margin)
 		if rule.Lasting {
 			until = tracefmt.NoTime
 		}
-		r.clients.addReach(f.Clients[0], r.scopeOf(in, rule.Effects), spanOf(f.First.Add(-rule.Margin), until))
+		r.addReach(f.Clients[0], r.scopeOf(in, rule.Effects), spanOf(f.First.Add(-rule.Margin), until))
 	}
+}
+
+func (r *Report) addReach(client string, scope scopeID, s span) {
+	r.scopes[scope].clients.add(client, episode{s, r.reaches})
+	r.reaches++
 }
 
 func (r *Report) nodeOf(f *Finding) string {
@@ -90,6 +97,7 @@ func (r *Report) nodeOf(f *Finding) string {
 type scope struct {
 	cause   *fold
 	effects []Effect
+	clients *clientReaches
 }
 
 // scopeID is a place in Report.scopes.
@@ -104,7 +112,7 @@ func (r *Report) scopeOf(cause *fold, effects []Effect) scopeID {
 			return scopeID(id)
 		}
 	}
-	r.scopes = append(r.scopes, scope{cause, effects})
+	r.scopes = append(r.scopes, scope{cause, effects, new(clientReaches)})
 	return scopeID(len(r.scopes) - 1)
 }
 
@@ -136,26 +144,20 @@ func (s span) holds(t tracefmt.Time) bool {
 
 // explain returns the earliest added cause of a finding and what it says of it, or nil.
 // The broker's troubles come before any client's.
-func (r *Report) explain(f *Finding) (*fold, Effect) {
-	if cause, effect := r.episodes.explain(f, r.nodeOf(f), r.scopes); cause != nil || len(f.Clients) == 0 {
+func (r *Report) explain(f *Finding) (cause *fold, effect Effect) {
+	if cause, effect = r.episodes.explain(f, r.nodeOf(f), r.scopes); cause != nil || len(f.Clients) == 0 {
 		return cause, effect
 	}
-	if !r.mayExplain(f) {
-		return nil, Effect{} // without looking up its client
-	}
-	for reach := range r.clients.reaches(cmp.Or(f.Subscriber, f.Clients[0])) {
-		s := &r.scopes[reach.scope]
-		if effect, follows := s.effectOn(f); follows && reach.holds(f.Last) {
-			return s.cause, effect
+	earliest := r.reaches
+	for i := range r.scopes {
+		s := &r.scopes[i]
+		found, follows := s.effectOn(f)
+		if !follows {
+			continue
+		}
+		if number, reached := s.clients.at(cmp.Or(f.Subscriber, f.Clients[0]), f.Last); reached && number < earliest {
+			earliest, cause, effect = number, s.cause, found
 		}
 	}
-	return nil, Effect{}
-}
-
-// mayExplain reports whether any cause so far has an effect like f.
-func (r *Report) mayExplain(f *Finding) bool {
-	return slices.ContainsFunc(r.scopes, func(s scope) bool {
-		_, follows := s.effectOn(f)
-		return follows
-	})
+	return cause, effect
 }

@@ -9,6 +9,15 @@ import (
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
+func scopeWith(cause *fold, effect Kind) scope {
+	return scope{cause: cause, effects: []Effect{{Kind: effect}}}
+}
+
+type scopedSpan struct {
+	span
+	scope scopeID
+}
+
 func TestEpisodesAgreeWithAPlainSearch(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 4))
 	moment := func() tracefmt.Time {
@@ -18,14 +27,14 @@ func TestEpisodesAgreeWithAPlainSearch(t *testing.T) {
 		return tracefmt.Time(rng.IntN(100))
 	}
 	scopes := []scope{
-		{&fold{id: 0}, []Effect{{Kind: StuckFlow}}}, {&fold{id: 1}, []Effect{{Kind: StuckFlow}}}, {&fold{id: 2}, []Effect{{Kind: Takeover}}},
+		scopeWith(new(fold), StuckFlow), scopeWith(new(fold), StuckFlow), scopeWith(new(fold), Takeover),
 	}
 	for range 300 {
 		var all episodes
-		var added []clientReach
+		var added []scopedSpan
 		for range rng.IntN(12) {
 			from := moment()
-			one := clientReach{span: spanOf(from, from.Add(10)), scope: scopeID(rng.IntN(len(scopes)))}
+			one := scopedSpan{span: spanOf(from, from.Add(10)), scope: scopeID(rng.IntN(len(scopes)))}
 			if rng.IntN(8) == 0 {
 				one.span = spanOf(from, moment())
 			}
@@ -36,7 +45,7 @@ func TestEpisodesAgreeWithAPlainSearch(t *testing.T) {
 			f := &Finding{Kind: StuckFlow, Occurrences: observe.Occurrences{First: moment(), Last: moment()}}
 			var want *fold
 			for _, begins := range slices.Backward(added) {
-				ends := func(other clientReach) bool { return other.scope == begins.scope && other.holds(f.Last) }
+				ends := func(other scopedSpan) bool { return other.scope == begins.scope && other.holds(f.Last) }
 				if begins.scope != 2 && begins.holds(f.First) && slices.ContainsFunc(added, ends) {
 					want = scopes[begins.scope].cause
 				}
@@ -53,7 +62,7 @@ func TestEpisodesAgreeWithAPlainSearch(t *testing.T) {
 
 func TestAnEffectEndsWithinItsOwnReach(t *testing.T) {
 	restart := new(fold)
-	scopes := []scope{{restart, []Effect{{Kind: StuckFlow}}}, {restart, []Effect{{Kind: Refused}}}}
+	scopes := []scope{scopeWith(restart, StuckFlow), scopeWith(restart, Refused)}
 	var all episodes
 	all.add(0, "n1", spanOf(0, 100))
 	all.add(1, "n1", spanOf(0, 10))

@@ -17,14 +17,13 @@ const maxListed = 1000
 type fold struct {
 	worst  Finding
 	all    observe.Occurrences
-	id     foldID
-	shares []uint32 // in the Report's clientLedger
-	root   *fold    // the cause that has none itself, or nil
-	wanted bool     // not all of it is OnlyAsCause
+	shares shares
+	root   *fold // the cause that has none itself, or nil
+	wanted bool  // not all of it is OnlyAsCause
+	// rules are those for its findings, among the first rulesTried of the Report.
+	rules      []Rule
+	rulesTried int
 }
-
-// foldID is a place in Report.folds.
-type foldID uint32
 
 func (o *fold) takes(f *Finding, root *fold) bool {
 	w := &o.worst
@@ -34,23 +33,25 @@ func (o *fold) takes(f *Finding, root *fold) bool {
 func (o *fold) offerWorst(f *Finding) {
 	if o.all.Count == 0 || compareFindings(*f, o.worst) < 0 {
 		o.worst = *f
+		o.worst.Clients = slices.Clone(f.Clients)
 	}
 }
 
-func (o *fold) add(f *Finding, clients *clientLedger) {
+func (o *fold) add(f *Finding) {
 	o.all.Merge(&f.Occurrences)
 	o.wanted = o.wanted || !f.OnlyAsCause
 	for rank, client := range f.Clients {
 		// The fraction keeps the order of one finding's clients.
-		clients.weigh(client, o, f.Count*maxListed-int64(min(rank, maxListed-1)))
+		o.shares.add(client, f.Count*maxListed-int64(min(rank, maxListed-1)))
 	}
 }
 
 // folded returns a fold as one Finding.
 func (r *Report) folded(o *fold) Finding {
 	f, sources := o.worst, r.Info.Sources
-	f.Clients = r.clients.heaviest(o)
-	f.Affected = max(f.Affected, int64(len(o.shares)))
+	listed, affected := o.shares.heaviest()
+	f.Clients = listed
+	f.Affected = max(f.Affected, affected)
 	f.Count = o.all.Count
 	f.First = o.all.First
 	f.Last = o.all.Last

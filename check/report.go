@@ -21,7 +21,7 @@ type Report struct {
 	rules    []Rule
 	scopes   []scope
 	episodes episodes
-	clients  clientLedger
+	reaches  int // how many cover one client
 }
 
 // Add reports a finding, unless its Count is zero. Its strings must stay valid. If an
@@ -30,6 +30,7 @@ func (r *Report) Add(f Finding) { r.AddLazily(&f, func() {}) }
 
 // AddLazily is Add for a check that may have a million findings. It leaves their titles,
 // texts, advice, statements and packets to word, which it calls only for one that may be shown.
+// The caller may use the slices Clients and Explains again.
 func (r *Report) AddLazily(f *Finding, word func()) {
 	if f.Count == 0 {
 		return
@@ -60,7 +61,7 @@ func (r *Report) AddLazily(f *Finding, word func()) {
 		}
 		in.offerWorst(f)
 	}
-	in.add(f, &r.clients)
+	in.add(f)
 	r.register(f, in)
 }
 
@@ -68,7 +69,7 @@ func (r *Report) foldOf(f *Finding, root *fold) *fold {
 	i := slices.IndexFunc(r.folds, func(o *fold) bool { return o.takes(f, root) })
 	if i < 0 {
 		i = len(r.folds)
-		r.folds = append(r.folds, &fold{id: foldID(i), root: root})
+		r.folds = append(r.folds, &fold{root: root})
 	}
 	return r.folds[i]
 }

@@ -108,7 +108,7 @@ func (l *Linker) cross(seq uint64, to *message, link Link) *passage {
 	br := l.bridgeOf(to)
 	br.active = max(br.active, to.time)
 	br.front = max(br.front, from.time)
-	t := l.topic(from.topic).details()
+	t := l.topic(from.topic).edit()
 	if t.bridge != br {
 		t.bridge, t.firstCarried = br, seq
 	}
@@ -123,7 +123,7 @@ func (l *Linker) cross(seq uint64, to *message, link Link) *passage {
 // bridge that carries its topic has not.
 func (l *Linker) leaveBridges(seq uint64, m *message) {
 	if reason := l.whyNotBridged(seq, m); reason != Sent {
-		br := l.topic(m.topic).more.bridge
+		br := l.topic(m.topic).rare().bridge
 		d := l.begin(m.topic, m)
 		d.Reason = reason
 		d.To.Client, d.To.Session, d.To.Source = l.account.Client(br.id), br.id, br.source
@@ -149,8 +149,8 @@ func (l *Linker) leaveBridges(seq uint64, m *message) {
 
 // whyNotBridged returns Sent for a message that was carried, or that no bridge is known to owe.
 func (l *Linker) whyNotBridged(seq uint64, m *message) Reason {
-	t := l.topic(m.topic).more
-	if t == nil || t.bridge == nil || m.is(carried|denied|missedByBridge) {
+	t := l.topic(m.topic).rare()
+	if t.bridge == nil || m.is(carried|denied|missedByBridge) {
 		return Sent
 	}
 	br, s := t.bridge, l.subscribers[t.bridge.id]

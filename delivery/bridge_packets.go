@@ -118,8 +118,8 @@ func (l *Linker) localTopic(c *outbound) topicID {
 	if t.newest != 0 {
 		return c.topic
 	}
-	if t.more != nil && t.more.local != "" {
-		return l.intern(b.keyOf(t.more.local), t.more.local)
+	if local := t.rare().local; local != "" {
+		return l.intern(b.keyOf(local), local, nameLasts)
 	}
 	remote := l.topicName(c.topic)
 	best, bestLength := c.topic, 0
@@ -132,7 +132,7 @@ func (l *Linker) localTopic(c *outbound) topicID {
 		}
 	}
 	if best != c.topic {
-		t.details().local = strings.Clone(l.topicName(best))
+		t.edit().local = strings.Clone(l.topicName(best))
 	}
 	return best
 }

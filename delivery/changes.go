@@ -34,13 +34,13 @@ func (l *Linker) apply(change *session.Change, open int) {
 	case session.Subscribed:
 		l.subscribe(l.subscriber(change.Session), change)
 	case session.Renewed:
-		l.renew(l.slots[change.Subscription.Slot], change)
+		l.renew(*l.slotOf(change), change)
 	case session.Granted:
-		l.grant(l.slots[change.Subscription.Slot], change)
+		l.grant(*l.slotOf(change), change)
 	case session.Unsubscribed:
-		l.leave(l.slots[change.Subscription.Slot])
+		l.leave(*l.slotOf(change))
 	case session.Restored:
-		l.enter(l.slots[change.Subscription.Slot])
+		l.enter(*l.slotOf(change))
 	}
 }
 

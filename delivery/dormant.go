@@ -24,26 +24,21 @@ const (
 // feed lists the messages that match a filter at one broker.
 type feed struct {
 	brokerKey
-	entries []feedEntry
+	entries []uint64 // their numbers
 	dormant []*dormancy
-}
-
-type feedEntry struct {
-	seq    uint64
-	expiry uint32
 }
 
 // from returns the index of the first entry at seq or later. Each entry has a number of
 // its own, so in a feed that has most messages the two ends leave little to search.
 func (f *feed) from(seq uint64) int {
 	n := len(f.entries)
-	if n == 0 || seq > f.entries[n-1].seq {
+	if n == 0 || seq > f.entries[n-1] {
 		return n
 	}
-	first, last := f.entries[0].seq, f.entries[n-1].seq
+	first, last := f.entries[0], f.entries[n-1]
 	seq = max(seq, first)
 	lo, hi := max(0, n-1-int(last-seq)), min(n, int(seq-first))
-	return lo + sort.Search(hi-lo, func(i int) bool { return f.entries[lo+i].seq >= seq })
+	return lo + sort.Search(hi-lo, func(i int) bool { return f.entries[lo+i] >= seq })
 }
 
 // dormancy stands for the copies of a feed's messages from first on.
@@ -128,7 +123,7 @@ func (l *Linker) makeDormant(sub *subscription, seq uint64) {
 	d := &dormancy{sub: sub, feed: f, index: len(f.dormant), first: seq}
 	f.dormant = append(f.dormant, d)
 	sub.owner.edit().dormant = append(sub.owner.rare.dormant, d)
-	l.subscribed.Remove(pattern, sub)
+	l.removeFilter(pattern, sub)
 }
 
 // findFeeds lists those that match a message, and returns how many dormant subscriptions they have.
@@ -145,9 +140,9 @@ func (l *Linker) findFeeds(m *message, topic string) (dormant int) {
 }
 
 // addToFeeds enters a message in those that match.
-func (l *Linker) addToFeeds(entry feedEntry, m *message) {
+func (l *Linker) addToFeeds(seq uint64, m *message) {
 	for _, f := range l.feeds.matching {
-		f.entries = big.Append(f.entries, entry)
+		f.entries = big.Append(f.entries, seq)
 		l.hold(m)
 		if m.is(secondTry) {
 			l.checkDormantTries(f, m)
@@ -156,28 +151,28 @@ func (l *Linker) addToFeeds(entry feedEntry, m *message) {
 }
 
 // copyOf returns the expected copy that d stands for.
-func (l *Linker) copyOf(d *dormancy, entry feedEntry, m *message) expectedCopy {
-	e := expectation(recipient{d.sub, 1}, entry, l.obstacle(d.sub, m))
-	e.queued = e.offline || d.period(entry.seq)%2 == 1
+func (l *Linker) copyOf(d *dormancy, seq uint64, m *message) expectedCopy {
+	e := expectation(recipient{d.sub, 1}, seq, l.obstacle(d.sub, m))
+	e.queued = e.offline || d.period(seq)%2 == 1
 	return e
 }
 
-func (l *Linker) expectFromFeed(d *dormancy, entry feedEntry) {
-	m := l.message(entry.seq)
-	l.expect(l.copyOf(d, entry, m), m)
+func (l *Linker) expectFromFeed(d *dormancy, seq uint64) {
+	m := l.message(seq)
+	l.expect(l.copyOf(d, seq, m), m)
 }
 
 // wake turns all that is dormant for s into expected copies.
 func (l *Linker) wake(s *subscriber) {
 	for _, d := range s.rare.dormant {
 		slices.Sort(d.woken)
-		for _, entry := range d.feed.entries[d.feed.from(d.first):] {
-			if _, woken := slices.BinarySearch(d.woken, entry.seq); !woken {
-				l.expectFromFeed(d, entry)
-				s.owed.routed = max(s.owed.routed, entry.seq)
+		for _, seq := range d.feed.entries[d.feed.from(d.first):] {
+			if _, woken := slices.BinarySearch(d.woken, seq); !woken {
+				l.expectFromFeed(d, seq)
+				s.owed.routed = max(s.owed.routed, seq)
 			}
 		}
-		l.subscribed.Add(d.feed.name, d.sub)
+		l.addFilter(d.feed.name, d.sub)
 		l.leaveFeed(d)
 	}
 	s.edit().dormant, s.unserved = nil, 0
@@ -204,8 +199,8 @@ func (l *Linker) dropEntries(f *feed, n int) {
 	if l.finished {
 		from = min(n, f.from(l.first)) // there is no more use for the room of old messages
 	}
-	for _, entry := range f.entries[from:n] {
-		l.release(entry.seq, l.message(entry.seq))
+	for _, seq := range f.entries[from:n] {
+		l.release(seq, l.message(seq))
 	}
 	l.expected -= n
 	f.entries = slices.Clone(f.entries[n:])
@@ -243,6 +238,6 @@ func (l *Linker) wakeTopic(s *subscriber, id topicID) {
 	}
 	in.woken = t.newest
 	for _, seq := range slices.Backward(d.woken[before:]) {
-		l.expectFromFeed(d, d.feed.entries[d.feed.from(seq)])
+		l.expectFromFeed(d, seq)
 	}
 }

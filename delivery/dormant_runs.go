@@ -19,29 +19,29 @@ type likeness struct {
 	unlike    uint64     // the message, if it has to be judged by itself
 }
 
-func (l *Linker) likenessOf(entry feedEntry, smallestPacket uint32) likeness {
-	m := l.message(entry.seq)
+func (l *Linker) likenessOf(seq uint64, smallestPacket uint32) likeness {
+	m := l.message(seq)
 	k := likeness{
-		messageKind: l.kindOf(m), expiry: entry.expiry, flags: m.flags & (denied | taken | superseded),
+		messageKind: l.kindOf(m), expiry: m.expiry, flags: m.flags & (denied | taken | superseded),
 		unsent: m.lastTo == 0, mislinked: l.topic(m.topic).mislinked,
 	}
 	if s := l.subscribers[m.publisher]; s != nil && s.rare.dormant != nil {
 		k.publisher = m.publisher
 	}
 	if m.is(secondTry) || l.exceeds(m, smallestPacket) {
-		k.unlike = entry.seq
+		k.unlike = seq
 	}
 	return k
 }
 
 // groupAlike sorts some entries into feeds of one likeness, and says where each went if they are several.
-func (l *Linker) groupAlike(entries []feedEntry, smallestPacket uint32) (alike []feed, groupOf []int32) {
+func (l *Linker) groupAlike(entries []uint64, smallestPacket uint32) (alike []feed, groupOf []int32) {
 	index, sizes := map[likeness]int32{}, []int{}
 	groupOf = make([]int32, len(entries))
 	var last likeness
 	var group int32
-	for at, entry := range entries {
-		if k := l.likenessOf(entry, smallestPacket); at == 0 || k != last {
+	for at, seq := range entries {
+		if k := l.likenessOf(seq, smallestPacket); at == 0 || k != last {
 			if _, known := index[k]; !known {
 				index[k] = int32(len(sizes))
 				sizes = append(sizes, 0)
@@ -55,7 +55,7 @@ func (l *Linker) groupAlike(entries []feedEntry, smallestPacket uint32) (alike [
 		return []feed{{entries: entries}}, nil
 	}
 	for _, size := range sizes {
-		alike = append(alike, feed{entries: make([]feedEntry, 0, size)})
+		alike = append(alike, feed{entries: make([]uint64, 0, size)})
 	}
 	for at, group := range groupOf {
 		alike[group].entries = append(alike[group].entries, entries[at])
@@ -112,15 +112,15 @@ func searchNear(n, guess int, isPast func(int) bool) int {
 
 // settleAlike reports d's copies of some messages that are alike, less those that were woken.
 // Each run of one Reason takes two Deliveries, so that its first and last time are known.
-func (l *Linker) settleAlike(d *dormancy, entries []feedEntry, woken []uint64, ends *runEnds) {
+func (l *Linker) settleAlike(d *dormancy, entries []uint64, woken []uint64, ends *runEnds) {
 	b := d.sub.owner.broker
-	judge := func(entry feedEntry) (expectedCopy, Reason) {
-		m := l.message(entry.seq)
-		e := l.copyOf(d, entry, m)
+	judge := func(seq uint64) (expectedCopy, Reason) {
+		m := l.message(seq)
+		e := l.copyOf(d, seq, m)
 		return e, l.reasonFor(&e, m)
 	}
 	for run := 0; len(entries) > 0; {
-		if len(woken) > 0 && woken[0] == entries[0].seq {
+		if len(woken) > 0 && woken[0] == entries[0] {
 			entries, woken = entries[1:], woken[1:]
 			continue
 		}
@@ -131,7 +131,7 @@ func (l *Linker) settleAlike(d *dormancy, entries []feedEntry, woken []uint64, e
 		if unread == before {
 			period := d.period(first.seq)
 			isPastRun := func(i int) bool {
-				if d.period(entries[i].seq) != period {
+				if d.period(entries[i]) != period {
 					return true
 				}
 				_, other := judge(entries[i])
@@ -145,9 +145,9 @@ func (l *Linker) settleAlike(d *dormancy, entries []feedEntry, woken []uint64, e
 				*left = len(entries) - length
 			}
 		}
-		inRun, _ := slices.BinarySearch(woken, entries[length-1].seq+1)
+		inRun, _ := slices.BinarySearch(woken, entries[length-1]+1)
 		count, last := length-inRun, length-1
-		for i := inRun - 1; i >= 0 && woken[i] == entries[last].seq; i-- {
+		for i := inRun - 1; i >= 0 && woken[i] == entries[last]; i-- {
 			last--
 		}
 		l.reportMissing(&first, reason, int64(max(count-2, 0)))

@@ -57,8 +57,8 @@ func (t *topic) latestQueue(s *subscriber, group string) (latest *queue) {
 	var in *inbox
 	if s != nil {
 		in = t.inboxOf(s)
-	} else if group != "" && t.more != nil && len(t.more.groups) == 1 {
-		in = t.more.groups[0]
+	} else if group != "" && len(t.rare().groups) == 1 {
+		in = t.rare().groups[0]
 	}
 	if in == nil {
 		return nil

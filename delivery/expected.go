@@ -10,7 +10,6 @@ import (
 type expectedCopy struct {
 	seq      uint64
 	sub      *subscription
-	expiry   uint32
 	filters  uint8  // that matched
 	obstacle Reason // why it is not likely to be sent, or Sent
 	stated   bool   // the broker gave the obstacle
@@ -20,18 +19,18 @@ type expectedCopy struct {
 }
 
 func (e *expectedCopy) expired(m *message, now tracefmt.Time) bool {
-	return e.expiry > 0 && e.queued && now-m.time >= tracefmt.Time(e.expiry)*tracefmt.Time(time.Second)
+	return m.expiry > 0 && e.queued && now-m.time >= tracefmt.Time(m.expiry)*tracefmt.Time(time.Second)
 }
 
 // expectation returns the copy that a subscription calls for, as things stand with its owner.
-func expectation(r recipient, entry feedEntry, obstacle Reason) expectedCopy {
+func expectation(r recipient, seq uint64, obstacle Reason) expectedCopy {
 	s := r.best.owner
 	offline := !s.online
 	if g := s.group(); g != nil {
 		offline = g.present == 0
 	}
 	return expectedCopy{
-		seq: entry.seq, sub: r.best, expiry: entry.expiry, filters: r.filters, obstacle: obstacle, stated: obstacle == Dropped,
+		seq: seq, sub: r.best, filters: r.filters, obstacle: obstacle, stated: obstacle == Dropped,
 		offline: offline, queued: offline || s.depth > 0,
 	}
 }

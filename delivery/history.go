@@ -20,9 +20,10 @@ type message struct {
 	previous  uint32     // how far back the topic's previous message is, or 0
 	size      int32
 	expected  uint32 // copies
+	expiry    uint32 // seconds, or 0
+	flags     messageFlags
 	source    tracefmt.SourceID
 	packetID  uint16
-	flags     messageFlags
 	qos       uint8
 	mark      session.Mark
 }

@@ -73,7 +73,7 @@ func (l *Linker) published(row int, h *tracefmt.Head, st *step.Step) {
 	seq, m := l.add(t)
 	m.flow, m.time = st.Flow, l.now
 	m.source, m.pos = l.batch.Source[row], l.batch.Pos[row]
-	m.topic, m.digest, m.size = id, c.digest, c.size
+	m.topic, m.digest, m.size, m.expiry = id, c.digest, c.size, c.expiry
 	m.publisher, m.mark = st.Session, st.Mark
 	m.packetID, m.qos = h.PacketID, h.QoS
 	if c.digest != 0 {
@@ -82,8 +82,8 @@ func (l *Linker) published(row int, h *tracefmt.Head, st *step.Step) {
 	if h.Flags&(tracefmt.Dup|tracefmt.Retain|tracefmt.Refused) != 0 {
 		l.applyFlags(seq, m, h)
 	}
-	if (!l.subscribed.Empty() || !l.feeds.fed.Empty()) && !l.brokers[m.source].mayHideCopies() {
-		l.route(seq, m, c.expiry)
+	if (!l.subscribed.empty() || !l.feeds.fed.Empty()) && !l.brokers[m.source].mayHideCopies() {
+		l.route(seq, m)
 	}
 	if len(l.clusters) > 1 {
 		l.enterBridges(seq, m)
@@ -152,7 +152,7 @@ func (l *Linker) acknowledged(source tracefmt.SourceID, h *tracefmt.Head, st *st
 		return
 	}
 	l.brokers[source].answered = l.now
-	if h.Reason == 0 && l.expected == 0 && l.subscribed.Empty() && len(l.clusters) == 1 {
+	if h.Reason == 0 && l.expected == 0 && l.subscribed.empty() && len(l.clusters) == 1 {
 		return // nobody will ask whether it was taken
 	}
 	switch m := l.byFlow(st.Flow); {

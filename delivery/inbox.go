@@ -68,7 +68,7 @@ func (t *topic) addInbox(s *subscriber) *inbox {
 	}
 	in.owner = s.key()
 	if s.group() != nil {
-		more.groups = append(more.groups, in)
+		t.edit().groups = append(t.rare().groups, in)
 	}
 	return in
 }

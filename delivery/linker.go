@@ -92,7 +92,8 @@ func (l *Linker) Link(b *tracefmt.Batch, paired *step.Batch) {
 		if row%warmRows == 0 {
 			end := min(row+warmRows, b.Len())
 			l.warm(paired.Steps[row:end], l.topicAt[row:end])
-			if l.subscribed.Wide() {
+			l.warmDirect(end, changes[applied:])
+			if l.subscribed.trie.Wide() {
 				l.warmRoutes(row, end, changes[applied:])
 			}
 		}

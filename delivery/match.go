@@ -11,12 +11,10 @@ func (l *Linker) match(s *subscriber, c *outbound) bool {
 	if own := t.inboxOf(s); own != nil && l.takeExpected(own, c) {
 		return true
 	}
-	if t.more != nil {
-		for _, in := range t.more.groups {
-			if member := in.sub.owner.rare.group.member(s); member != nil && l.takeExpected(in, c) {
-				l.assign(member, c)
-				return true
-			}
+	for _, in := range t.rare().groups {
+		if member := in.sub.owner.rare.group.member(s); member != nil && l.takeExpected(in, c) {
+			l.assign(member, c)
+			return true
 		}
 	}
 	return !c.retain && l.search(t, s, c)
@@ -185,8 +183,8 @@ func (l *Linker) search(t *topic, s *subscriber, c *outbound) bool {
 	}
 	m.flags |= sentUnasked
 	// s may be a member whose SUBSCRIBE is older than the trace.
-	if t.more != nil && c.link != Exact {
-		for _, in := range t.more.groups {
+	if c.link != Exact {
+		for _, in := range t.rare().groups {
 			in.sub.owner.rare.group.hasUnseen = true
 		}
 	}

@@ -3,20 +3,20 @@ package delivery
 // explain accounts for a copy that no new message called for.
 func (l *Linker) explain(s *subscriber, c *outbound) {
 	t := l.topic(c.topic)
-	cursor := t.addInbox(s).cursor
+	in := t.addInbox(s)
 	switch {
 	case c.retain:
-		l.explainRetained(t, s, c, cursor)
+		l.explainRetained(t, s, c, in)
 	case l.willSender(c) != 0:
 		c.origin, c.link, c.via = 0, Unlinked, Will
-	case c.origin == 0 && (c.digest != 0 || l.repeats || cursor == s.rare.claimed):
-		l.explainRepeat(t, s, c, cursor)
+	case c.origin == 0 && (c.digest != 0 || l.repeats || in.cursor == s.rare.claimed):
+		l.explainRepeat(s, c, in)
 	}
 }
 
 // explainRepeat links a copy to a message that s has had: the latest with its payload, or else the last.
-func (l *Linker) explainRepeat(t *topic, s *subscriber, c *outbound, cursor uint64) {
-	seq := cursor
+func (l *Linker) explainRepeat(s *subscriber, c *outbound, in *inbox) {
+	seq := in.cursor
 	if c.digest != 0 && l.byDigest != nil {
 		seq = l.newestEqual(c.topic, c.digest)
 	}
@@ -25,9 +25,8 @@ func (l *Linker) explainRepeat(t *topic, s *subscriber, c *outbound, cursor uint
 	if m == nil || !c.fits(m) {
 		return
 	}
-	in := t.inboxOf(s)
-	c.repeat = l.repeatOf(in, s, c, m, seq == cursor)
-	if c.repeat == Overlapping && in != nil && in.filters > 1 {
+	c.repeat = l.repeatOf(in, s, c, m, seq == in.cursor)
+	if c.repeat == Overlapping && in.filters > 1 {
 		c.filter = in.sub.filter
 		in.again = max(in.again, 1) - 1
 		s.getsOverlaps = true
@@ -41,10 +40,10 @@ func (l *Linker) explainRepeat(t *topic, s *subscriber, c *outbound, cursor uint
 	}
 }
 
-// repeatOf tells why s got m again, or First if the trace does not show that it did. in may be nil.
+// repeatOf tells why s got m again, or First if the trace does not show that it did.
 func (l *Linker) repeatOf(in *inbox, s *subscriber, c *outbound, m *message, gotLast bool) Repeat {
 	b := l.brokers[c.source]
-	subscribed := in != nil && in.filters > 0 && in.sub.precedes(m) && in.sub.ended == 0
+	subscribed := in.filters > 0 && in.sub.precedes(m) && in.sub.ended == 0
 	hadIt := gotLast || m.lastTo == s.id || subscribed
 	switch {
 	case c.proves(m) && m.is(sentToMember) && m.lastTo != s.id && len(s.rare.memberships) > 0:
@@ -64,7 +63,7 @@ func (l *Linker) repeatOf(in *inbox, s *subscriber, c *outbound, m *message, got
 }
 
 // explainRetained accounts for a copy of a retained message.
-func (l *Linker) explainRetained(t *topic, s *subscriber, c *outbound, cursor uint64) {
+func (l *Linker) explainRetained(t *topic, s *subscriber, c *outbound, in *inbox) {
 	c.origin, c.link, c.via = 0, Unlinked, Retained
 	c.filter = s.askedFor(l.topicName(c.topic))
 	var seq uint64
@@ -73,17 +72,17 @@ func (l *Linker) explainRetained(t *topic, s *subscriber, c *outbound, cursor ui
 	}
 	if m := l.message(seq); m != nil && c.fits(m) {
 		c.origin, c.link = seq, c.linkTo(m)
-		if cursor == seq || m.lastTo == s.id {
+		if in.cursor == seq || m.lastTo == s.id {
 			c.repeat = Replayed
 		}
 	}
 	t.replayed = c.digest != 0
-	if c.digest == 0 && t.addInbox(s).rare == nil {
+	if c.digest == 0 && in.rare == nil {
 		return
 	}
-	in := t.addInbox(s).details()
-	if c.origin == 0 && c.digest != 0 && in.replayed == c.digest {
+	rare := in.details()
+	if c.origin == 0 && c.digest != 0 && rare.replayed == c.digest {
 		c.repeat = Replayed
 	}
-	in.replayed = c.digest
+	rare.replayed = c.digest
 }

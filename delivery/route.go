@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/msgtrace/msgtrace/evidence"
+	"github.com/msgtrace/msgtrace/internal/base/big"
 	"github.com/msgtrace/msgtrace/internal/base/mqtt"
 	"github.com/msgtrace/msgtrace/internal/base/names"
 	"github.com/msgtrace/msgtrace/session"
@@ -11,8 +12,8 @@ import (
 
 // routes holds the subscriptions that the trace shows.
 type routes struct {
-	slots      []*subscription // by session.Subscription.Slot
-	subscribed mqtt.Trie[*subscription]
+	slots      big.List[*subscription] // by session.Subscription.Slot
+	subscribed filterTable
 	// unused holds, under their loose form, the odd ones that have matched nothing yet.
 	unused mqtt.Trie[*subscription]
 	// returned and joined hold the times before a subscription began: of a client
@@ -41,9 +42,8 @@ type recipient struct {
 }
 
 // route expects a copy of a message for each subscriber whose filters match, or nearly do.
-func (l *Linker) route(seq uint64, m *message, expiry uint32) {
+func (l *Linker) route(seq uint64, m *message) {
 	name := l.topicName(m.topic)
-	entry := feedEntry{seq, expiry}
 	l.findAudience(seq, m, name)
 	dormant := l.findFeeds(m, name)
 	mayRest := l.opts.Totals && len(l.audience)+dormant >= leastAudience
@@ -51,7 +51,7 @@ func (l *Linker) route(seq uint64, m *message, expiry uint32) {
 		if mayRest && l.restIfUnserved(r, seq) {
 			continue
 		}
-		in := l.expect(expectation(r, entry, l.obstacle(r.best, m)), m)
+		in := l.expect(expectation(r, seq, l.obstacle(r.best, m)), m)
 		if m.is(secondTry) {
 			l.checkEarlierTry(in, m)
 		}
@@ -60,7 +60,7 @@ func (l *Linker) route(seq uint64, m *message, expiry uint32) {
 	if l.topic(m.topic).odd || !l.unused.Empty() {
 		l.routeNearMisses(seq, m, name)
 	}
-	l.addToFeeds(entry, m)
+	l.addToFeeds(seq, m)
 	if l.expected > maxExpected {
 		l.settleOlderHalf()
 	}
@@ -68,9 +68,9 @@ func (l *Linker) route(seq uint64, m *message, expiry uint32) {
 
 // findAudience lists each subscriber that has a matching filter, with the best of them set.
 func (l *Linker) findAudience(seq uint64, m *message, name string) {
-	l.matches = l.subscribed.AppendMatches(l.matches[:0], name)
+	l.findMatches(m.topic, name)
 	if !l.feeds.fed.Empty() && l.wakeOverlapping(l.matches, name) {
-		l.matches = l.subscribed.AppendMatches(l.matches[:0], name)
+		l.findMatches(m.topic, name)
 	}
 	l.audience = l.audience[:0]
 	for _, sub := range l.matches {
@@ -112,14 +112,14 @@ func (l *Linker) routeNearMisses(seq uint64, m *message, name string) {
 	l.matches = l.matches[:0]
 	if l.topic(m.topic).odd {
 		loose = mqtt.Loose(name)
-		l.matches = l.subscribed.AppendMatches(l.matches, loose)
+		l.findMatches(l.ids.Get(l.brokers[m.source].keyOf(loose)), loose)
 		l.matches = slices.DeleteFunc(l.matches, func(sub *subscription) bool { return sub.used || sub.odd })
 	}
 	l.matches = l.unused.AppendMatches(l.matches, loose)
 	for _, sub := range l.matches {
 		if sub.owner.broker == l.brokers[m.source] && sub.owner.dormantFor(name) == nil && l.backlogOf(sub.owner).routed != seq {
 			sub.owner.owed.routed = seq
-			l.expect(expectation(recipient{best: sub}, feedEntry{seq: seq}, NearMiss), m)
+			l.expect(expectation(recipient{best: sub}, seq, NearMiss), m)
 		}
 	}
 }

@@ -55,9 +55,7 @@ func (l *Linker) settleBefore(seq uint64) {
 func (l *Linker) settleOlderHalf() {
 	all := make([]uint64, 0, l.expected)
 	for _, f := range l.feeds.all {
-		for _, entry := range f.entries {
-			all = append(all, entry.seq)
-		}
+		all = append(all, f.entries...)
 	}
 	l.eachSubscriber(func(s *subscriber) {
 		if l.declared[s.source].Has(tracefmt.ShowsCloses) {

@@ -71,7 +71,6 @@ func (l *Linker) memberOf(sub *subscription) *member {
 	if g == nil {
 		g = &group{subscription: *sub}
 		g.key = math.MaxUint32 - subscriberKey(len(l.allGroups))
-		g.shared = false
 		g.owner = &subscriber{source: s.source, broker: s.broker, rare: &subscriberDetails{group: g}}
 		l.groups.Add(key, g)
 		l.allGroups = append(l.allGroups, g)

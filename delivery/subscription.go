@@ -1,13 +1,12 @@
 package delivery
 
 import (
-	"github.com/msgtrace/msgtrace/internal/base/big"
 	"github.com/msgtrace/msgtrace/internal/base/mqtt"
 	"github.com/msgtrace/msgtrace/session"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-// subscription is one filter of a client or a group.
+// subscription is one filter of a client or a group. It fills one cache line.
 type subscription struct {
 	owner  *subscriber
 	filter string
@@ -20,7 +19,6 @@ type subscription struct {
 
 	source       tracefmt.SourceID
 	options      uint8 // or unknownOptions
-	shared       bool  // it is a member's part in a group
 	qos          uint8
 	afterConnect bool // the trace has the CONNECT of the connection that asked for it
 	confirmed    bool // by a SUBACK
@@ -38,6 +36,12 @@ func optionsByte(options session.Setting) uint8 {
 	return uint8(options)
 }
 
+// shared reports whether it is a member's part in a group.
+func (sub *subscription) shared() bool {
+	group, _ := mqtt.Shared(sub.filter)
+	return group != "" && sub.owner.group() == nil
+}
+
 // precedes reports whether the subscription surely held when m came. One source shows
 // that by its order, even within a tick of its clock.
 func (sub *subscription) precedes(m *message) bool {
@@ -52,30 +56,34 @@ func (sub *subscription) precedes(m *message) bool {
 func (l *Linker) setOptions(sub *subscription, options session.Setting) {
 	sub.options = optionsByte(options)
 	sub.qos = min(sub.options&qosBits, 2)
-	if sub.shared {
+	if sub.shared() {
 		g := l.memberOf(sub).group
 		g.qos = max(g.qos, sub.qos)
 	}
 }
 
+func (l *Linker) slotOf(change *session.Change) **subscription {
+	return l.slots.At(uint32(change.Subscription.Slot))
+}
+
 func (l *Linker) subscribe(s *subscriber, change *session.Change) {
 	asked := &change.Subscription
-	l.slots = big.Extend(l.slots, asked.Slot+1)
+	l.slots.Extend(asked.Slot)
 	var earlier *subscription
 	if asked.Again {
-		earlier = l.slots[asked.Slot]
+		earlier = *l.slotOf(change)
 	}
 	sub := &subscription{
 		owner: s, filter: asked.Filter, used: earlier != nil && earlier.used,
 		granted: l.event, since: l.now, source: change.Source, afterConnect: s.showsConnect,
 	}
-	l.slots[asked.Slot] = sub
+	*l.slotOf(change) = sub
 	s.broker = l.brokers[change.Source]
 	s.broker.subscribed = true
 	l.noteRequest(sub, change)
 	group, pattern := mqtt.Shared(sub.filter)
-	sub.shared, sub.odd = group != "", mqtt.Loose(pattern) != pattern
-	if !sub.shared {
+	sub.odd = mqtt.Loose(pattern) != pattern
+	if group == "" {
 		l.noteAbsence(sub, earlier)
 	}
 	l.enter(sub)
@@ -131,12 +139,12 @@ func (l *Linker) grant(sub *subscription, change *session.Change) {
 // enter makes messages go to a subscription, and leave ends that.
 func (l *Linker) enter(sub *subscription) {
 	sub.ended = 0
-	if sub.shared {
+	if sub.shared() {
 		l.join(sub)
 		return
 	}
 	_, pattern := mqtt.Shared(sub.filter)
-	l.subscribed.Add(pattern, sub)
+	l.addFilter(pattern, sub)
 	if sub.odd && !sub.used {
 		l.unused.Add(mqtt.Loose(pattern), sub)
 	}
@@ -144,12 +152,12 @@ func (l *Linker) enter(sub *subscription) {
 
 func (l *Linker) leave(sub *subscription) {
 	sub.ended, sub.until = l.event, l.now
-	if sub.shared {
+	if sub.shared() {
 		l.quit(l.memberOf(sub))
 		return
 	}
 	_, pattern := mqtt.Shared(sub.filter)
-	l.subscribed.Remove(pattern, sub)
+	l.removeFilter(pattern, sub)
 	l.forgetNearMiss(sub)
 }
 

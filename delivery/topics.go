@@ -27,19 +27,40 @@ type topic struct {
 	mislinked bool
 }
 
-// topicDetails is what only some topics need.
+// topicDetails is what only some topics need. It fills one cache line too.
 type topicDetails struct {
-	// The inboxes after the first, and again those of groups.
-	second inbox
-	others *inboxList
-	groups []*inbox
-
+	// The inboxes after the first.
+	second   inbox
+	others   *inboxList
 	retained uint64
+	rare     *topicRarities
+}
+
+// topicRarities is what only the topics of shared subscriptions and bridges need.
+type topicRarities struct {
+	groups []*inbox // among its others
 	// local is the topic that a bridge sends under this name, if that is another.
 	local string
 	// bridge carried the messages from firstCarried to lastCarried, or some of them.
 	bridge                    *bridge
 	firstCarried, lastCarried uint64
+}
+
+var noRarities topicRarities
+
+// rare returns them to be read, and edit to be changed.
+func (t *topic) rare() *topicRarities {
+	if t.more == nil || t.more.rare == nil {
+		return &noRarities
+	}
+	return t.more.rare
+}
+
+func (t *topic) edit() *topicRarities {
+	if t.details().rare == nil {
+		t.more.rare = big.New[topicRarities]()
+	}
+	return t.more.rare
 }
 
 func (t *topic) details() *topicDetails {
@@ -49,12 +70,18 @@ func (t *topic) details() *topicDetails {
 	return t.more
 }
 
+// topicLabel is what a topic keeps for as long as it has an id.
+type topicLabel struct {
+	name   string
+	direct *subscription // see filterTable
+}
+
 type topicTable struct {
 	ids       names.Map[topicID] // by broker.keyOf
 	topics    big.List[topic]
-	names     big.List[string] // "" for those that are vacant
-	vacantIDs []topicID        // the lowest last
-	limit     int              // from how many on they are sifted
+	labels    big.List[topicLabel]
+	vacantIDs []topicID // the lowest last
+	limit     int       // from how many on they are sifted
 
 	memo    names.Memo[topicID]
 	topicAt []topicID // by row
@@ -63,16 +90,21 @@ type topicTable struct {
 func newTopicTable() topicTable {
 	t := topicTable{limit: keptTopics}
 	t.topics.Extend(0)
-	t.names.Extend(0)
+	t.labels.Extend(0)
 	return t
 }
 
 func (t *topicTable) topic(id topicID) *topic { return t.topics.At(uint32(id)) }
 
-func (t *topicTable) topicName(id topicID) string { return *t.names.At(uint32(id)) }
+func (t *topicTable) label(id topicID) *topicLabel { return t.labels.At(uint32(id)) }
+
+func (t *topicTable) topicName(id topicID) string { return t.label(id).name }
+
+// A name that lasts can be kept without a copy.
+const nameLasts, nameIsLent = true, false
 
 // intern returns the id of a topic, whose key is given.
-func (t *topicTable) intern(key names.Fingerprint, name string) topicID {
+func (t *topicTable) intern(key names.Fingerprint, name string, lasts bool) topicID {
 	id := t.ids.Get(key)
 	if id != 0 {
 		return id
@@ -81,11 +113,14 @@ func (t *topicTable) intern(key names.Fingerprint, name string) topicID {
 		id, t.vacantIDs = t.vacantIDs[last], t.vacantIDs[:last]
 	} else {
 		id = topicID(t.topics.Add())
-		t.names.Add()
+		t.labels.Add()
 	}
 	t.ids.Add(key, id)
 	t.topic(id).odd = mqtt.Loose(name) != name
-	*t.names.At(uint32(id)) = strings.Clone(name)
+	if !lasts {
+		name = strings.Clone(name)
+	}
+	t.label(id).name = name
 	return id
 }
 
@@ -122,7 +157,7 @@ func (l *Linker) internRows(b *tracefmt.Batch, rows []int, known []topicID) {
 	}
 	l.ids.Warm(keys[:len(rows)])
 	for i, row := range rows {
-		l.topicAt[row] = l.intern(keys[i], b.Names.Get(b.Topic[row]))
+		l.topicAt[row] = l.intern(keys[i], b.Names.Get(b.Topic[row]), nameIsLent)
 		known[b.Topic[row]] = l.topicAt[row]
 	}
 }
@@ -138,8 +173,13 @@ func (l *Linker) forgetTopics() {
 		t := l.topic(id)
 		used[id] = used[id] || t.replayed
 		t.replayed = false
+		if used[id] {
+			continue
+		}
+		*t = topic{odd: t.odd}
+		used[id] = l.label(id).direct != nil
 		if !used[id] {
-			*t, *l.names.At(uint32(id)) = topic{}, ""
+			*l.label(id) = topicLabel{}
 			l.vacantIDs = append(l.vacantIDs, id)
 		}
 	}
@@ -147,7 +187,7 @@ func (l *Linker) forgetTopics() {
 		l.ids.RemoveFunc(func(id topicID) bool { return !used[id] })
 		l.memo.Forget()
 	}
-	l.limit = l.ids.Len() + keptTopics
+	l.limit = l.ids.Len() + max(keptTopics, l.subscribed.direct) // so that sifting stays linear
 }
 
 // usedTopics tells for each topic whether a message or a copy refers to it.

@@ -2,6 +2,8 @@ package delivery
 
 import (
 	"github.com/msgtrace/msgtrace/flow/step"
+	"github.com/msgtrace/msgtrace/internal/base/mqtt"
+	"github.com/msgtrace/msgtrace/internal/base/names"
 	"github.com/msgtrace/msgtrace/session"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
@@ -38,6 +40,20 @@ func (l *Linker) warm(steps []step.Step, topics []topicID) {
 	l.warmed = sum
 }
 
+// warmDirect does the same for the topics that are subscribed to before the row hi.
+func (l *Linker) warmDirect(hi int, changes []session.Change) {
+	var room [warmRows]names.Fingerprint
+	keys := room[:0]
+	for i := 0; i < len(changes) && changes[i].Row < hi && len(keys) < warmRows; i++ {
+		if c := &changes[i]; c.Kind == session.Subscribed || c.Kind == session.Unsubscribed {
+			if _, pattern := mqtt.Shared(c.Subscription.Filter); isTopic(pattern) {
+				keys = append(keys, l.brokers[c.Source].keyOf(pattern))
+			}
+		}
+	}
+	l.ids.Warm(keys)
+}
+
 // warmRoutes does the same for the filters that the rows from lo up to hi will look up. changes begin at lo.
 func (l *Linker) warmRoutes(lo, hi int, changes []session.Change) {
 	var room [warmRows]string
@@ -52,5 +68,5 @@ func (l *Linker) warmRoutes(lo, hi int, changes []session.Change) {
 			names = append(names, changes[i].Subscription.Filter)
 		}
 	}
-	l.subscribed.Warm(names)
+	l.subscribed.trie.Warm(names)
 }

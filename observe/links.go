@@ -139,7 +139,13 @@ func (l *Links) Events(v *View) {
 func (*Links) Flow(*flow.Flow, bool) {}
 
 // End implements Observer.
-func (l *Links) End(info tracefmt.Info) { l.started().Finish(info) }
+func (l *Links) End(info tracefmt.Info) {
+	if l.ahead != nil {
+		l.ahead.read(l.report)
+	} else {
+		l.started().Finish(info)
+	}
+}
 
 // Members returns the members of the shared subscriptions, after the Run.
 func (l *Links) Members() []delivery.Member { return l.started().Members() }

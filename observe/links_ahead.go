@@ -1,9 +1,12 @@
 package observe
 
 import (
+	"sync"
+
 	"github.com/msgtrace/msgtrace/delivery"
 	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/internal/base/big"
+	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
 // deliveryPipe brings deliveries from a linker on another goroutine. One view can
@@ -25,8 +28,7 @@ const (
 	pipeChunks      = 4 * stagedViews
 )
 
-// linkAhead returns the work of a goroutine that links some views before the observers see them.
-func (l *Links) linkAhead(views <-chan *stagedView, selector *filter.Selector) func() {
+func newDeliveryPipe() *deliveryPipe {
 	pipe := &deliveryPipe{
 		full: make(chan *deliveryChunk, pipeChunks), empty: make(chan *deliveryChunk, pipeChunks),
 		stopped: make(chan struct{}), filling: new(deliveryChunk),
@@ -34,13 +36,35 @@ func (l *Links) linkAhead(views <-chan *stagedView, selector *filter.Selector) f
 	for range pipeChunks - 1 {
 		pipe.empty <- new(deliveryChunk)
 	}
-	l.ahead, l.selector = pipe, selector
+	return pipe
+}
+
+// linkAhead returns the work of a goroutine that links some views before the observers see them.
+func (l *Links) linkAhead(views <-chan *stagedView, selector *filter.Selector) func() {
+	l.ahead, l.selector = newDeliveryPipe(), selector
 	linker := l.started()
 	return func() {
 		for v := range views {
 			linker.Link(&v.batch, &v.paired)
-			pipe.send(true)
+			l.ahead.send(true)
 		}
+	}
+}
+
+// finishAhead has a goroutine judge what is left, for End to read. stop ends it.
+func (l *Links) finishAhead(info tracefmt.Info) (stop func()) {
+	l.ahead = newDeliveryPipe()
+	l.ahead.unread++
+	linker := l.started()
+	var running sync.WaitGroup
+	running.Go(func() {
+		linker.Finish(info)
+		l.ahead.send(true)
+	})
+	return func() {
+		close(l.ahead.stopped)
+		running.Wait()
+		l.ahead = nil
 	}
 }
 

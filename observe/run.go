@@ -38,6 +38,9 @@ func Run(events tracefmt.Stream, opts Options, observers ...Observer) error {
 	}
 	info := events.Info()
 	r.finish(info)
+	for _, links := range group.needs.links {
+		defer links.finishAhead(info)()
+	}
 	if err := messages.finish(info); err != nil {
 		return err
 	}

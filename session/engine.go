@@ -92,6 +92,9 @@ func (e *Engine) Follow(b *tracefmt.Batch, marks []Mark) *Account {
 	e.declare(b.Sources)
 	ids := e.begin(b.Len())
 	e.identify(b, e.sources, len(e.clusters) == 1, ids)
+	if e.subscriptions != nil {
+		e.subscriptions.warm(b, ids)
+	}
 	for row := e.skipRoutine(b, ids, 0); row < len(ids); row = e.skipRoutine(b, ids, row+1) {
 		if !b.Head[row].Type.IsRecord() {
 			e.load(b, row, marks)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/msgtrace/msgtrace/internal/base/big"
 	"github.com/msgtrace/msgtrace/internal/base/names"
+	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
 // slot is a place in a subscriptionTable. Slot 0 means none.
@@ -20,7 +21,9 @@ type subscriptionTable struct {
 	// A client's subscriptions are a list from newest on or, once they have been many, in byFilter.
 	newest   []slot // by ID
 	byFilter map[ID]*names.Map[slot]
+	hub      ID // the one in byFilter that subscribed last
 	requests requestTable
+	keys     []names.Fingerprint // for warm
 }
 
 func newSubscriptionTable() *subscriptionTable {
@@ -67,6 +70,23 @@ func (t *subscriptionTable) find(id ID, filter string) slot {
 	return 0
 }
 
+// warm brings into the cache where a client with very many subscriptions will look up those
+// of a batch. In a loop of their own the misses overlap.
+func (t *subscriptionTable) warm(b *tracefmt.Batch, ids []ID) {
+	const many = 1 << 14
+	hub := t.byFilter[t.hub]
+	if hub == nil || hub.Len() < many {
+		return
+	}
+	t.keys = t.keys[:0]
+	for row, id := range ids {
+		if b.Head[row].Type == tracefmt.Subscribe && id == t.hub {
+			t.keys = append(t.keys, names.FingerprintOf(b.AttrsAt(row).Text(tracefmt.KeyFilter)))
+		}
+	}
+	hub.Warm(t.keys)
+}
+
 // add gives a client a slot for a filter that it lacks.
 func (t *subscriptionTable) add(id ID, filter string) slot {
 	added := t.vacant
@@ -78,6 +98,7 @@ func (t *subscriptionTable) add(id ID, filter string) slot {
 	*sub = subscription{filter: filter}
 	if index := t.byFilter[id]; index != nil {
 		index.Add(names.FingerprintOf(filter), added)
+		t.hub = id
 		return added
 	}
 	t.newest = big.Extend(t.newest, int(id)+1)

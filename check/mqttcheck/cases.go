@@ -76,6 +76,23 @@ func (c *clientCase[T]) finding(kind check.Kind, conns *observe.Connections, mar
 	return f, who
 }
 
+// findingRoom holds the lists of one Finding after another, for a check that may have a million.
+type findingRoom struct {
+	clients [1]string
+	reaches [1]check.Reach
+}
+
+// client returns the list of one name, or of none if it is empty.
+func (r *findingRoom) client(name string) []string {
+	r.clients[0] = name
+	return r.clients[:min(len(name), 1)]
+}
+
+func (r *findingRoom) explains(reach check.Reach) []check.Reach {
+	r.reaches[0] = reach
+	return r.reaches[:]
+}
+
 // brokerOf begins a sentence about a source's broker. A lone node is often named only after its file.
 func brokerOf(r *check.Report, src *tracefmt.Source) string {
 	several := slices.ContainsFunc(r.Info.Sources, func(other tracefmt.Source) bool { return other.Node != src.Node })

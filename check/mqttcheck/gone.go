@@ -26,6 +26,7 @@ type departures struct {
 	longestAway []time.Duration
 	// expiryHidden means that a subscriber with a clean start vanished, and its session may or may not last.
 	expiryHidden bool
+	room         findingRoom
 }
 
 // exit is how a client's last connection ended, if its session has outlived that.
@@ -51,7 +52,7 @@ func (p piles) of(id session.ID) observe.Occurrences {
 func (p *piles) add(id session.ID, n int64, t tracefmt.Time, at observe.Place) {
 	*p = grown(*p, int(id)+1)
 	if !p.has(id) {
-		(*p)[id] = new(observe.Occurrences)
+		(*p)[id] = &observe.Occurrences{First: t} // a fresh page that is read before it is written faults twice
 	}
 	(*p)[id].AddMany(n, t, at)
 }
@@ -183,8 +184,8 @@ func (k *departures) report(r *check.Report, d *departure) {
 	unacknowledged := either(online, k.open, k.suspended).of(d.id)
 	f := check.Finding{
 		Kind: check.SubscriberGone, Cause: "vanished", Severity: check.Error, Unit: "message",
-		Certainty: evidence.Proved, Needs: evidence.AllClients | evidence.Closes, Clients: []string{who},
-		Explains: []check.Reach{{Effects: ofDeparture, Client: who, From: d.left.Time.Add(-aftermath), Until: tracefmt.NoTime}},
+		Certainty: evidence.Proved, Needs: evidence.AllClients | evidence.Closes, Clients: k.room.client(who),
+		Explains: k.room.explains(check.Reach{Effects: ofDeparture, Client: who, From: d.left.Time.Add(-aftermath), Until: tracefmt.NoTime}),
 	}
 	f.Cite(d.left.Place)
 	f.Merge(&unacknowledged)

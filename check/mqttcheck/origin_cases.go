@@ -16,10 +16,11 @@ import (
 // A flood brings a million of those, so it holds no pointers unless C or T does.
 type originCases[C comparable, T any] struct {
 	// index finds a case with one miss of the cache, where Go's map would take a third of a flood's time.
-	index []caseSlot // open addressing, at most three quarters full
-	count uint32
-	pages [][]originCase[C, T] // in order of arrival
-	names tracefmt.Names
+	index  []caseSlot // open addressing, at most three quarters full
+	count  uint32
+	pages  [][]originCase[C, T] // in order of arrival
+	names  tracefmt.Names
+	hashes []uint32 // for warm
 }
 
 type originCase[C comparable, T any] struct {
@@ -38,12 +39,28 @@ const pageCases = 256
 
 var caseSeed = maphash.MakeSeed()
 
+func caseHash[C comparable](name string, cause C) uint32 {
+	return uint32(maphash.String(caseSeed, name) + maphash.Comparable(caseSeed, cause))
+}
+
+// warm brings into the cache where n cases will be looked up. In a loop of their own the misses overlap.
+func (c *originCases[C, T]) warm(n int, key func(int) (string, C)) {
+	c.hashes = c.hashes[:0]
+	for i := 0; i < n && c.index != nil; i++ {
+		c.hashes = append(c.hashes, caseHash(key(i)))
+	}
+	const run = 4 // a search often goes on so far, which may be in the next cache line
+	for i, hash := range c.hashes {
+		c.hashes[i] = c.index[int(hash)&(len(c.index)-1)].hash + c.index[int(hash+run)&(len(c.index)-1)].hash
+	}
+}
+
 // get returns the case of a name and a cause. A new one has a Count of 0.
 func (c *originCases[C, T]) get(name string, cause C) *originCase[C, T] {
 	if 4*int(c.count) >= 3*len(c.index) {
 		c.grow()
 	}
-	hash := uint32(maphash.String(caseSeed, name) + maphash.Comparable(caseSeed, cause))
+	hash := caseHash(name, cause)
 	slot := c.find(hash, func(other *originCase[C, T]) bool { return other.cause == cause && c.names.Get(other.name) == name })
 	if slot.number == 0 {
 		if c.count%pageCases == 0 {

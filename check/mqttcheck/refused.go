@@ -24,6 +24,7 @@ type refusals struct {
 	cases    originCases[groundID, refusal]
 	grounds  []ground
 	subjects tracefmt.Names
+	logins   []login
 	// deniedFilter is the latest event that turned down a subscription, and so no message.
 	deniedFilter session.Event
 }
@@ -35,6 +36,17 @@ type refusal struct {
 	// client is 0 if the case goes by an address, or by nothing.
 	client session.ID
 }
+
+// login is a refused one. They come in floods, and wait to be looked up together.
+type login struct {
+	name, subject string
+	client        session.ID
+	why           groundID
+	count         int64
+	observe.Stamp
+}
+
+const waitingLogins = 256
 
 // ground is what was refused and why. A trace has few.
 type ground struct {
@@ -184,7 +196,19 @@ func (k *refusals) login(e *observe.Event, change *session.Change) {
 		subject = either(id == "", "", conn.Peer)
 		name = cmp.Or(id, conn.Peer)
 	}
-	k.caseOf(name, client, why, subject).AddMany(e.Count(), e.Time, e.Place)
+	k.logins = append(k.logins, login{name, subject, client, why, e.Count(), e.Stamp})
+	if len(k.logins) == waitingLogins {
+		k.countLogins()
+	}
+}
+
+func (k *refusals) countLogins() {
+	k.cases.warm(len(k.logins), func(i int) (string, groundID) { return k.logins[i].name, k.logins[i].why })
+	for i := range k.logins {
+		l := &k.logins[i]
+		k.caseOf(l.name, l.client, l.why, l.subject).AddMany(l.count, l.Time, l.Place)
+	}
+	k.logins = k.logins[:0]
 }
 
 func asUser(user string) string { return either(user == "", "", "user "+user) }
@@ -229,10 +253,12 @@ func (k *refusals) Report(r *check.Report) {
 	if k.mayHideRefusal(r) {
 		r.Doubt("this client's log leaves out the codes by which MQTT 5 refuses a message or a subscription")
 	}
+	k.countLogins()
+	var room findingRoom
 	for name, c := range k.cases.all {
 		what := k.grounds[c.cause].what
-		f := statedWarning(check.Refused, name, k.grounds[c.cause].cause, &c.Occurrences)
-		f.Unit, f.Severity = what.unit, what.severity
+		f := statedWarning(check.Refused, "", k.grounds[c.cause].cause, &c.Occurrences)
+		f.Clients, f.Unit, f.Severity = room.client(name), what.unit, what.severity
 		if what == &closedOnPublish {
 			// A broker that stops also closes its busy publishers, but only once.
 			if c.Count == 1 {

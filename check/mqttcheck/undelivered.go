@@ -17,6 +17,7 @@ import (
 type undelivered struct {
 	conns *observe.Connections
 	cases deliveryCases[miss]
+	room  findingRoom
 }
 
 // leastUnheard is how many of a publisher's messages must reach nobody to be worth a word.
@@ -98,7 +99,7 @@ func (k *undelivered) report(r *check.Report, c *deliveryCase[miss]) {
 	f.Severity = either(c.cause.statedDrop, check.Error, words.severity)
 	f.Certainty = either(d.Stated, evidence.Stated, words.certainty)
 	if d.To.Session != 0 {
-		f.Explains = []check.Reach{{Effects: ofMissedMessages(d.Reason), Client: d.To.Client, From: f.First, Until: tracefmt.NoTime}}
+		f.Explains = k.room.explains(check.Reach{Effects: ofMissedMessages(d.Reason), Client: d.To.Client, From: f.First, Until: tracefmt.NoTime})
 	}
 	r.AddLazily(&f, func() { k.describe(&f, c) })
 }

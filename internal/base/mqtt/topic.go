@@ -13,6 +13,9 @@ func Match(filter, topic string) bool {
 	if strings.HasPrefix(topic, "$") && (strings.HasPrefix(filter, "+") || filter == "#") {
 		return false
 	}
+	if above, all := strings.CutSuffix(filter, "/#"); all && strings.HasPrefix(topic, filter[:len(above)+1]) {
+		return true
+	}
 	for filter != "#" {
 		want, filterRest, filterMore := cutLevel(filter)
 		level, topicRest, topicMore := cutLevel(topic)

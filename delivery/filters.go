@@ -1,0 +1,53 @@
+package delivery
+
+import (
+	"strings"
+
+	"github.com/msgtrace/msgtrace/internal/base/mqtt"
+)
+
+// filterTable holds the subscriptions that messages go to. Many filters are a topic with one
+// subscriber. Such a one is kept with its topic, which each message has looked up anyway.
+type filterTable struct {
+	trie   mqtt.Trie[*subscription] // all others
+	direct int                      // how many are kept with their topics
+}
+
+func (t *filterTable) empty() bool { return t.direct == 0 && t.trie.Empty() }
+
+func isTopic(pattern string) bool {
+	return pattern != "" && !strings.Contains(pattern, "#") && !strings.Contains(pattern, "+")
+}
+
+// addFilter enters a subscription under its filter, less any group.
+func (l *Linker) addFilter(pattern string, sub *subscription) {
+	if isTopic(pattern) {
+		id := l.intern(sub.owner.broker.keyOf(pattern), pattern, nameLasts)
+		if label := l.label(id); label.direct == nil {
+			label.direct = sub
+			l.subscribed.direct++
+			return
+		}
+	}
+	l.subscribed.trie.Add(pattern, sub)
+}
+
+// removeFilter takes it out again, if it is there.
+func (l *Linker) removeFilter(pattern string, sub *subscription) {
+	if isTopic(pattern) {
+		if label := l.label(l.ids.Get(sub.owner.broker.keyOf(pattern))); label.direct == sub {
+			label.direct = nil
+			l.subscribed.direct--
+			return
+		}
+	}
+	l.subscribed.trie.Remove(pattern, sub)
+}
+
+// findMatches lists the subscriptions that match a topic, at any broker. id is 0 if the topic has none.
+func (l *Linker) findMatches(id topicID, name string) {
+	l.matches = l.subscribed.trie.AppendMatches(l.matches[:0], name)
+	if sub := l.label(id).direct; sub != nil {
+		l.matches = append(l.matches, sub)
+	}
+}
