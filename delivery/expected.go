@@ -6,16 +6,25 @@ import (
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-// expectedCopy is a message that a subscription calls for.
+// expectedCopy is a message that a subscription calls for. The compiler keeps
+// a struct in registers only if none of its parts has more than four fields.
 type expectedCopy struct {
-	seq      uint64
-	sub      *subscription
+	seq uint64
+	sub *subscription
+	prospects
+	circumstances
+}
+
+type prospects struct {
 	filters  uint8  // that matched
 	obstacle Reason // why it is not likely to be sent, or Sent
 	stated   bool   // the broker gave the obstacle
-	offline  bool   // the subscriber was away
-	queued   bool   // it was away, or busy with other messages
-	skipped  bool   // it got a later message of the same queue
+}
+
+type circumstances struct {
+	offline bool // the subscriber was away
+	queued  bool // it was away, or busy with other messages
+	skipped bool // it got a later message of the same queue
 }
 
 func (e *expectedCopy) expired(m *message, now tracefmt.Time) bool {
@@ -30,8 +39,9 @@ func expectation(r recipient, seq uint64, obstacle Reason) expectedCopy {
 		offline = g.present == 0
 	}
 	return expectedCopy{
-		seq: seq, sub: r.best, filters: r.filters, obstacle: obstacle, stated: obstacle == Dropped,
-		offline: offline, queued: offline || s.depth > 0,
+		seq: seq, sub: r.best,
+		prospects:     prospects{filters: r.filters, obstacle: obstacle, stated: obstacle == Dropped},
+		circumstances: circumstances{offline: offline, queued: offline || s.depth > 0},
 	}
 }
 

@@ -1,5 +1,7 @@
 package delivery
 
+import "github.com/msgtrace/msgtrace/internal/base/big"
+
 // inbox is one subscriber's part of one topic.
 type inbox struct {
 	cursor uint64        // the latest message that it got
@@ -62,7 +64,7 @@ func (t *topic) addInbox(s *subscriber) *inbox {
 	in := &more.second
 	if in.owner != 0 {
 		if more.others == nil {
-			more.others = new(inboxList)
+			more.others = big.New[inboxList]()
 		}
 		in = more.others.add(s.key())
 	}

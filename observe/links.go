@@ -27,6 +27,8 @@ type Links struct {
 	ahead     *deliveryPipe    // set while the linker runs on a goroutine of its own
 	each      []func(*delivery.Delivery)
 	omitted   func(*delivery.Delivery) // unless nil, is called for the others
+	wantsAll  bool                     // one of each does
+	slow      time.Duration            // the least of those that do not, or 0
 	crossings crossings
 	selector  *filter.Selector
 	sources   []tracefmt.Source
@@ -40,7 +42,7 @@ type Links struct {
 // Delivery is overwritten by the next, but a copy of it stays valid. On a live stream
 // the calls lag by some batches, unless the Run also has an [OnFlow].
 func NewLinks(opts delivery.Options, each ...func(*delivery.Delivery)) *Links {
-	return &Links{opts: opts, each: each}
+	return &Links{opts: opts, each: each, wantsAll: len(each) > 0}
 }
 
 // Options returns those of the Run; see [Options]. Its AckTimeout stands in for a Timeout of zero.
@@ -58,7 +60,21 @@ func (l *Links) started() *delivery.Linker {
 }
 
 // OnDelivery adds one more function to call for the selected deliveries.
-func (l *Links) OnDelivery(call func(*delivery.Delivery)) { l.each = append(l.each, call) }
+func (l *Links) OnDelivery(call func(*delivery.Delivery)) {
+	l.each = append(l.each, call)
+	l.wantsAll = true
+}
+
+// OnTroubledDelivery is like OnDelivery, but call may be spared the routine: a live copy that is
+// in order, no repeat, no backlog and not for a shared subscription, and the rest of the retained
+// copies that a subscriber is sent in one tick. If slow is above 0, call gets each copy that
+// waited that long, and all the later live ones of its subscriber.
+func (l *Links) OnTroubledDelivery(slow time.Duration, call func(*delivery.Delivery)) {
+	l.each = append(l.each, call)
+	if slow > 0 && (l.slow == 0 || slow < l.slow) {
+		l.slow = slow
+	}
+}
 
 // take is called by the linker, on whichever goroutine that runs.
 func (l *Links) take(d *delivery.Delivery) {

@@ -15,6 +15,7 @@ type deliveryPipe struct {
 	full, empty chan *deliveryChunk
 	stopped     chan struct{}  // closed when nobody will read any more
 	filling     *deliveryChunk // the linker's
+	routine     *routine       // the linker's too, or nil
 	unread      int            // views that the observers have begun, and whose chunks are still in the pipe
 }
 
@@ -42,6 +43,9 @@ func newDeliveryPipe() *deliveryPipe {
 // linkAhead returns the work of a goroutine that links some views before the observers see them.
 func (l *Links) linkAhead(views <-chan *stagedView, selector *filter.Selector) func() {
 	l.ahead, l.selector = newDeliveryPipe(), selector
+	if !l.wantsAll {
+		l.ahead.routine = &routine{slow: l.slow, filtered: !l.run.Filter.SelectsAll()}
+	}
 	linker := l.started()
 	return func() {
 		for v := range views {
@@ -69,10 +73,13 @@ func (l *Links) finishAhead(info tracefmt.Info) (stop func()) {
 }
 
 func (p *deliveryPipe) write(d *delivery.Delivery) {
+	if p.routine.spares(d) {
+		return
+	}
 	if len(p.filling.deliveries) == chunkDeliveries {
 		p.send(false)
 	}
-	p.filling.deliveries = big.Append(p.filling.deliveries, *d)
+	p.filling.deliveries = append(big.Grow(p.filling.deliveries, chunkDeliveries-len(p.filling.deliveries)), *d)
 }
 
 func (p *deliveryPipe) send(last bool) {

@@ -37,7 +37,7 @@ var repeats = map[delivery.Repeat]struct{ title, why, advice string }{
 
 func newDuplicates(s *check.Shared) check.Check {
 	k := &duplicates{links: s.Links()}
-	k.links.OnDelivery(func(d *delivery.Delivery) {
+	k.links.OnTroubledDelivery(0, func(d *delivery.Delivery) {
 		// At QoS 2 the subscriber knows a resend by its packet id.
 		if d.Repeat != delivery.First && (d.Repeat != delivery.Resent || d.To.QoS == 1) {
 			k.cases.add(d.To.Session, duplication{d.Repeat, (d.Repeat == delivery.Doubled || d.Repeat == delivery.Republished) && d.To.QoS == 2}, d)

@@ -69,7 +69,7 @@ func newDepartures(s *check.Shared) check.Check {
 	k := &departures{conns: s.Connections(), timeout: s.Flow.AckTimeout}
 	k.conns.OnTroubledFlow(0, k.flow)
 	k.conns.OnConnection(k.connection)
-	s.Links().OnDelivery(k.delivery)
+	s.Links().OnTroubledDelivery(0, k.delivery)
 	return k
 }
 

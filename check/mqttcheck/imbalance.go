@@ -45,7 +45,7 @@ const (
 
 func newImbalances(s *check.Shared) check.Check {
 	k := &imbalances{links: s.Links(), slow: s.Thresholds.Slow, others: map[membership]*load{}}
-	k.links.OnDelivery(k.delivery)
+	k.links.OnTroubledDelivery(0, k.delivery)
 	return k
 }
 

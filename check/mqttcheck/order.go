@@ -20,7 +20,7 @@ type disorders struct {
 
 func newDisorders(s *check.Shared) check.Check {
 	k := &disorders{links: s.Links()}
-	k.links.OnDelivery(func(d *delivery.Delivery) {
+	k.links.OnTroubledDelivery(0, func(d *delivery.Delivery) {
 		if d.Disorder != delivery.InOrder {
 			k.cases.add(d.To.Session, d.Disorder, d)
 		}

@@ -63,7 +63,7 @@ func newRestarts(s *check.Shared) check.Check {
 	k := &restarts{conns: s.Connections(), isBridge: map[session.ID]bool{}}
 	k.conns.OnChange(k.change, headcountKinds()...)
 	k.conns.OnEvent(tracefmt.SetOf(tracefmt.Restart), k.logged)
-	s.Links().OnDelivery(k.delivery)
+	s.Links().OnTroubledDelivery(0, k.delivery)
 	return k
 }
 

@@ -84,7 +84,7 @@ type answered struct {
 
 func newSlowConsumers(s *check.Shared) check.Check {
 	k := &slowConsumers{links: s.Links(), slow: s.Thresholds.Slow}
-	k.links.OnDelivery(k.delivery)
+	k.links.OnTroubledDelivery(k.slow, k.delivery)
 	return k
 }
 

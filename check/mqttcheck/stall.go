@@ -44,7 +44,7 @@ const maxStalls = 1000
 
 func newStalls(s *check.Shared) check.Check {
 	k := &stalls{least: s.Thresholds.Slow, serious: s.Flow.AckTimeout / 2, lateCopies: map[session.Event]request{}}
-	s.Links().OnDelivery(func(d *delivery.Delivery) {
+	s.Links().OnTroubledDelivery(k.least, func(d *delivery.Delivery) {
 		wait, timed := d.Wait()
 		if timed && wait >= k.least && d.To.QoS == 0 && d.From.QoS < 2 && d.From.Source == d.To.Source && !d.Backlog && d.Link == delivery.Exact {
 			from := observe.Stamp{Time: d.From.Time, Place: placeOf(&d.From)}

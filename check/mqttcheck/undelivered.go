@@ -52,7 +52,7 @@ var misses = map[delivery.Reason]struct {
 
 func newUndelivered(s *check.Shared) check.Check {
 	k := &undelivered{conns: s.Connections()}
-	s.Links().OnDelivery(func(d *delivery.Delivery) {
+	s.Links().OnTroubledDelivery(0, func(d *delivery.Delivery) {
 		switch {
 		case d.Reason == delivery.NoSubscriber:
 			k.cases.add(d.From.Session, miss{reason: d.Reason}, d)

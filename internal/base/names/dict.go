@@ -4,21 +4,14 @@ import (
 	"hash/maphash"
 	"slices"
 
-	"github.com/msgtrace/msgtrace/internal/base/big"
 	"github.com/msgtrace/msgtrace/internal/base/view"
 )
 
 // Dict gives equal names equal ids, counting from 1 in order of arrival.
 // The zero Dict is ready to use.
 type Dict struct {
-	names      Table
-	slots      []dictSlot // open addressing, at most four fifths full
-	prefetched ID         // keeps the early loads of Remap from being optimised away
-}
-
-type dictSlot struct {
-	low, high uint32 // its fingerprint, in halves so that there is no padding
-	id        ID
+	names Table
+	ids   Map[ID]
 }
 
 // Fingerprint stands for a name in a Dict, since comparing the bytes would miss
@@ -64,7 +57,7 @@ func (d *Dict) Renew() {
 	// The next segment is likely to be as large, and growing to it would copy it several times.
 	d.names = Table{data: make([]byte, 0, len(d.names.data)*17/16), ends: make([]uint32, 0, len(d.names.ends)*17/16)}
 	d.names.beginScope()
-	clear(d.slots)
+	d.ids.empty()
 }
 
 // Intern returns name's id, and stores a copy if the name is new.
@@ -73,33 +66,18 @@ func (d *Dict) Intern(name string) ID {
 		return 0
 	}
 	d.reserve(1)
-	slot := d.find(FingerprintOf(name))
-	if slot.id == 0 {
-		slot.id = d.names.push(name)
+	key := FingerprintOf(name)
+	slot := &d.ids.slots[d.ids.place(key)]
+	if slot.value == 0 {
+		d.ids.fill(slot, key, d.names.push(name))
 	}
-	return slot.id
-}
-
-// find returns f's slot. If its id is 0 the name is new, and the caller must set one.
-func (d *Dict) find(f Fingerprint) *dictSlot {
-	for slots, i := d.slots, uint32(f); ; i++ {
-		slot := &slots[i&uint32(len(slots)-1)]
-		if Fingerprint(slot.low)|Fingerprint(slot.high)<<32 == f {
-			return slot
-		}
-		if slot.id == 0 {
-			slot.low = uint32(f)
-			slot.high = uint32(f >> 32)
-			return slot
-		}
-	}
+	return slot.value
 }
 
 // internGroup is how many look-ups overlap their waits for memory.
 const internGroup = 256
 
-// internAll sets known[id] for a group of ids. It first touches all their slots,
-// in a loop with no branch, so that they are fetched at once.
+// internAll sets known[id] for a group of ids.
 func (d *Dict) internAll(ids []ID, names *Table, known []ID) {
 	d.reserve(len(ids))
 	var room [internGroup]Fingerprint
@@ -111,42 +89,20 @@ func (d *Dict) internAll(ids []ID, names *Table, known []ID) {
 			prints[i] = FingerprintOf(names.Get(id))
 		}
 	}
-	slots, prefetched := d.slots, ID(0)
-	for _, f := range prints {
-		prefetched += slots[uint32(f)&uint32(len(slots)-1)].id
-	}
-	d.prefetched = prefetched
-	for i, f := range prints {
-		slot := d.find(f)
-		if slot.id == 0 {
-			slot.id = d.names.push(names.Get(ids[i]))
+	d.ids.Warm(prints)
+	for i, key := range prints {
+		slot := &d.ids.slots[d.ids.place(key)]
+		if slot.value == 0 {
+			d.ids.fill(slot, key, d.names.push(names.Get(ids[i])))
 		}
-		known[ids[i]] = slot.id
+		known[ids[i]] = slot.value
 	}
 }
 
 // reserve makes room for n more names.
 func (d *Dict) reserve(n int) {
-	for 5*(len(d.names.ends)+n) > 4*len(d.slots) {
-		d.grow()
-	}
-}
-
-func (d *Dict) grow() {
-	if d.slots == nil {
+	if d.ids.slots == nil {
 		d.names.beginScope()
 	}
-	old := d.slots
-	d.slots = big.Make[dictSlot](max(64, 2*len(old)))
-	mask := uint32(len(d.slots) - 1)
-	for _, slot := range old {
-		if slot.id == 0 {
-			continue
-		}
-		i := slot.low & mask
-		for d.slots[i].id != 0 {
-			i = (i + 1) & mask
-		}
-		d.slots[i] = slot
-	}
+	d.ids.reserve(n)
 }

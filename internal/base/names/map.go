@@ -37,7 +37,7 @@ func (m *Map[V]) Warm(keys []Fingerprint) {
 	if len(slots) == 0 {
 		return
 	}
-	const run = 3 // a search often goes on so far, which may be in the next cache line
+	const run = 1 // a search often goes on so far, which may be in the next cache line
 	for _, key := range keys {
 		sum += slots[int(key)&(len(slots)-1)].low + slots[int(key+run)&(len(slots)-1)].low
 	}
@@ -54,19 +54,34 @@ func (m *Map[V]) Get(key Fingerprint) (value V) {
 
 // Add stores a value under a key that m lacks.
 func (m *Map[V]) Add(key Fingerprint, value V) {
-	m.count++
-	if 5*m.Len() > 4*len(m.slots) {
-		old := *m
-		m.slots = big.Make[mapSlot[V]](max(4, 2*len(m.slots)))
-		for key, value := range old.All {
-			m.put(key, value)
-		}
-	}
-	m.put(key, value)
+	m.reserve(1)
+	m.fill(&m.slots[m.place(key)], key, value)
 }
 
-func (m *Map[V]) put(key Fingerprint, value V) {
-	m.slots[m.place(key)] = mapSlot[V]{uint32(key), uint32(key >> 32), value}
+func (m *Map[V]) fill(vacant *mapSlot[V], key Fingerprint, value V) {
+	*vacant = mapSlot[V]{uint32(key), uint32(key >> 32), value}
+	m.count++
+}
+
+// reserve makes room for n more values.
+func (m *Map[V]) reserve(n int) {
+	for 5*(m.Len()+n) > 4*len(m.slots) {
+		m.grow()
+	}
+}
+
+func (m *Map[V]) grow() {
+	old := *m
+	*m = Map[V]{slots: big.Make[mapSlot[V]](max(4, 2*len(old.slots)))}
+	for key, value := range old.All {
+		m.fill(&m.slots[m.place(key)], key, value)
+	}
+}
+
+// empty takes out all values, and keeps their room.
+func (m *Map[V]) empty() {
+	clear(m.slots)
+	m.count = 0
 }
 
 // Remove takes out a key that m has.
