@@ -85,6 +85,9 @@ func (l *Linker) published(row int, h *tracefmt.Head, st *step.Step) {
 	if (!l.subscribed.empty() || !l.feeds.fed.Empty()) && !l.brokers[m.source].mayHideCopies() {
 		l.route(seq, m)
 	}
+	if !m.is(accounted) {
+		l.unclaimed = max(l.unclaimed, m.time)
+	}
 	if len(l.clusters) > 1 {
 		l.enterBridges(seq, m)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/msgtrace/msgtrace/internal/base/mqtt"
 	"github.com/msgtrace/msgtrace/internal/base/names"
 	"github.com/msgtrace/msgtrace/session"
+	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
 // routes holds the subscriptions that the trace shows.
@@ -19,6 +20,8 @@ type routes struct {
 	// returned and joined hold the times before a subscription began: of a client
 	// that had it before, and of one that did not.
 	returned, joined absences
+	// unclaimed is the latest time of a message that no subscription called for. Only such can be missed by one that joined.
+	unclaimed tracefmt.Time
 	// belated has, for some messages in the ring, who got them in spite of such an absence.
 	belated map[session.Event]map[session.ID]bool
 

@@ -70,20 +70,16 @@ func (c *deliveryCases[C]) find(id session.ID, cause C, d *delivery.Delivery) *d
 }
 
 // unworded begins the case's Finding, as proved.
-func (c *deliveryCase[C]) unworded(kind check.Kind, cause string) check.Finding {
-	f := check.Finding{
-		Kind: kind, Cause: strings.ReplaceAll(cause, "_", "-"), Certainty: evidence.Proved,
-		Occurrences: c.Occurrences, Unit: "message",
+func (c *deliveryCase[C]) unworded(kind check.Kind, cause string, room *findingRoom) check.Finding {
+	return check.Finding{
+		Kind: kind, Cause: cause, Certainty: evidence.Proved, Occurrences: c.Occurrences, Unit: "message",
+		Clients: room.client(cmp.Or(c.first.Subscriber(), c.first.From.Client)),
 	}
-	if who := cmp.Or(c.first.Subscriber(), c.first.From.Client); who != "" {
-		f.Clients = []string{who}
-	}
-	return f
 }
 
 // finding is unworded with Packets.
 func (c *deliveryCase[C]) finding(kind check.Kind, cause string) check.Finding {
-	f := c.unworded(kind, cause)
+	f := c.unworded(kind, cause, new(findingRoom))
 	f.Packets = c.packets()
 	return f
 }

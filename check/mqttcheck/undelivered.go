@@ -3,6 +3,7 @@ package mqttcheck
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/msgtrace/msgtrace/check"
 	"github.com/msgtrace/msgtrace/delivery"
@@ -15,9 +16,10 @@ import (
 // undelivered finds messages that a subscriber asked for and was not sent.
 // Refusals have a check of their own.
 type undelivered struct {
-	conns *observe.Connections
-	cases deliveryCases[miss]
-	room  findingRoom
+	conns  *observe.Connections
+	cases  deliveryCases[miss]
+	room   findingRoom
+	causes [delivery.ReasonCount]string // of the findings, once they are spelled
 }
 
 // leastUnheard is how many of a publisher's messages must reach nobody to be worth a word.
@@ -30,7 +32,7 @@ type miss struct {
 }
 
 // misses words each reason. Where the advice is empty, it depends on how the subscriber connects.
-var misses = map[delivery.Reason]struct {
+var misses = [delivery.ReasonCount]struct {
 	severity      check.Severity
 	certainty     evidence.Certainty
 	title, advice string
@@ -95,7 +97,10 @@ func (k *undelivered) doubtDrops(drops *deliveryCase[miss]) {
 
 func (k *undelivered) report(r *check.Report, c *deliveryCase[miss]) {
 	d := &c.first
-	f, words := c.unworded(check.Undelivered, d.Reason.String()), misses[d.Reason]
+	if k.causes[d.Reason] == "" {
+		k.causes[d.Reason] = strings.ReplaceAll(d.Reason.String(), "_", "-")
+	}
+	f, words := c.unworded(check.Undelivered, k.causes[d.Reason], &k.room), &misses[d.Reason]
 	f.Severity = either(c.cause.statedDrop, check.Error, words.severity)
 	f.Certainty = either(d.Stated, evidence.Stated, words.certainty)
 	if d.To.Session != 0 {

@@ -1,12 +1,13 @@
 package spell
 
 import (
+	"math"
 	"strconv"
 
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
-var causeWords = map[tracefmt.Cause]string{
+var causeWords = [math.MaxUint8 + 1]string{
 	tracefmt.CauseDisconnect:    "the client said goodbye",
 	tracefmt.CauseClientClosed:  "the client closed the socket without DISCONNECT",
 	tracefmt.CauseBrokerClosed:  "the broker closed it",
