@@ -66,6 +66,9 @@ type history struct {
 	first, next uint64      // the numbers in ring
 	old         oldMessages // those before first of which a copy is still expected
 
+	// latest has the low bits of the newest messages' numbers, by those of their flows.
+	latest [4096]uint32
+
 	// byDigest and sameDigest chain the messages in ring by topic and payload.
 	byDigest   []uint64
 	sameDigest []uint32
@@ -92,7 +95,7 @@ func (h *history) message(seq uint64) *message {
 }
 
 // add returns a new message on t, with what its PUBLISH says still to be set.
-func (h *history) add(t *topic) (uint64, *message) {
+func (h *history) add(t *topic, flow session.Event) (uint64, *message) {
 	if h.next-h.first == uint64(len(h.ring)) {
 		// With the ring repeated, each message is where the longer mask looks.
 		h.ring = slices.Repeat(h.ring, growth)
@@ -101,6 +104,8 @@ func (h *history) add(t *topic) (uint64, *message) {
 	seq, m := h.next, h.at(h.next)
 	m.lastTo, m.expected, m.flags = 0, 0, 0
 	m.previous = h.distance(seq, t.newest)
+	m.flow = flow
+	h.latest[int(flow)%len(h.latest)] = uint32(seq)
 	t.newest = seq
 	h.next++
 	return seq, m
@@ -115,6 +120,9 @@ func (h *history) distance(seq, earlier uint64) uint32 {
 
 // byFlow finds a recent message. Most are asked for soon, so it looks back in growing strides.
 func (h *history) byFlow(id session.Event) *message {
+	if seq := h.next - uint64(uint32(h.next)-h.latest[int(id)%len(h.latest)]); seq-h.first < h.next-h.first && h.at(seq).flow == id {
+		return h.at(seq)
+	}
 	reach := uint64(8)
 	for reach < h.next-h.first && h.at(h.next-reach).flow > id {
 		reach *= 4

@@ -70,8 +70,8 @@ func (l *Linker) published(row int, h *tracefmt.Head, st *step.Step) {
 		l.evict()
 	}
 	c, t := l.contentAt(row, h), l.topic(id)
-	seq, m := l.add(t)
-	m.flow, m.time = st.Flow, l.now
+	seq, m := l.add(t, st.Flow)
+	m.time = l.now
 	m.source, m.pos = l.batch.Source[row], l.batch.Pos[row]
 	m.topic, m.digest, m.size, m.expiry = id, c.digest, c.size, c.expiry
 	m.publisher, m.mark = st.Session, st.Mark

@@ -60,7 +60,7 @@ type Linker struct {
 	retried    uint64
 
 	batch  *tracefmt.Batch
-	warmed uint64 // keeps the compiler from dropping the loads of warm
+	warmer warmer
 	// Rows often share their attributes: these are the latest, and what they say.
 	attrs        tracefmt.Span
 	attrsContent content
@@ -90,12 +90,7 @@ func (l *Linker) Link(b *tracefmt.Batch, paired *step.Batch) {
 	changes, applied := paired.Changes, 0
 	for row := range b.Head {
 		if row%warmRows == 0 {
-			end := min(row+warmRows, b.Len())
-			l.warm(paired.Steps[row:end], l.topicAt[row:end])
-			l.warmDirect(end, changes[applied:])
-			if l.subscribed.trie.Wide() {
-				l.warmRoutes(row, end, changes[applied:])
-			}
+			l.warm(row, min(row+warmRows, b.Len()), paired.Steps, changes[applied:])
 		}
 		l.event = paired.First + session.Event(row)
 		for ; applied < len(changes) && changes[applied].Row == row; applied++ {

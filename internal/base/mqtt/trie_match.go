@@ -89,9 +89,6 @@ func (t *Trie[T]) noteWidth(b *branches[T], above string) {
 	}
 }
 
-// Wide reports whether Warm is of any use.
-func (t *Trie[T]) Wide() bool { return len(t.wide) > 0 }
-
 // Warm brings into the cache where some topics or filters will be looked up. It only
 // saves time, and overwrites the list.
 func (t *Trie[T]) Warm(all []string) {

@@ -58,7 +58,7 @@ func TestAWideTrieMatchesAfterWarming(t *testing.T) {
 	for id := 1; id <= devices; id++ {
 		trie.Add("site/+/"+strconv.Itoa(id)+"/#", id)
 	}
-	if !trie.Wide() {
+	if len(trie.wide) == 0 {
 		t.Fatal("it does not know that it is wide")
 	}
 	for id := 1; id <= devices; id += 97 {
