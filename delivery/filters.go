@@ -47,7 +47,7 @@ func (l *Linker) removeFilter(pattern string, sub *subscription) {
 // findMatches lists the subscriptions that match a topic, at any broker. id is 0 if the topic has none.
 func (l *Linker) findMatches(id topicID, name string) {
 	l.matches = l.subscribed.trie.AppendMatches(l.matches[:0], name)
-	if sub := l.label(id).direct; sub != nil {
-		l.matches = append(l.matches, sub)
+	if l.subscribed.direct > 0 && l.label(id).direct != nil {
+		l.matches = append(l.matches, l.label(id).direct)
 	}
 }

@@ -57,7 +57,7 @@ func (l *Linker) published(row int, h *tracefmt.Head, st *step.Step) {
 	if st.Role == step.Resends {
 		if m := l.byFlow(st.Flow); m != nil && !m.is(sentTwice) {
 			m.flags |= sentTwice
-			l.repeats = true
+			l.topic(m.topic).repeats = true
 			l.checkRepeat(m, false)
 		}
 		return

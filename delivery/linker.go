@@ -50,9 +50,8 @@ type Linker struct {
 	allSubscribers big.List[subscriber]
 	spareBacklogs  big.Spares[backlog]
 	spareQueues    *queue
-	expected       int  // copies in all queues
-	repeats        bool // some message was resent or had overlapping filters
-	credit         int  // steps that long searches may still take
+	expected       int // copies in all queues
+	credit         int // steps that long searches may still take
 	finished       bool
 	// firstTries has the first flow of each message that repeats another, and retried
 	// the message that the latest of them repeats.
@@ -90,7 +89,7 @@ func (l *Linker) Link(b *tracefmt.Batch, paired *step.Batch) {
 	changes, applied := paired.Changes, 0
 	for row := range b.Head {
 		if row%warmRows == 0 {
-			l.warm(row, min(row+warmRows, b.Len()), paired.Steps, changes[applied:])
+			l.warm(row, min(row+warmRows, b.Len()), changes[applied:])
 		}
 		l.event = paired.First + session.Event(row)
 		for ; applied < len(changes) && changes[applied].Row == row; applied++ {
@@ -126,6 +125,7 @@ func (l *Linker) prepare(b *tracefmt.Batch, account *session.Account) {
 	l.subscribers = big.Extend(l.subscribers, account.Clients()+1)
 	l.forgetTopics()
 	l.findTopics(b)
+	l.warmClients()
 }
 
 // otherEvent takes what is neither part of a flow nor a change of session.

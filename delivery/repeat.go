@@ -9,7 +9,7 @@ func (l *Linker) explain(s *subscriber, c *outbound) {
 		l.explainRetained(t, s, c, in)
 	case l.willSender(c) != 0:
 		c.origin, c.link, c.via = 0, Unlinked, Will
-	case c.origin == 0 && (c.digest != 0 || l.repeats || in.cursor == s.rare.claimed):
+	case c.origin == 0 && (c.digest != 0 || t.repeats || in.cursor == s.rare.claimed):
 		l.explainRepeat(s, c, in)
 	}
 }

@@ -46,7 +46,7 @@ type recipient struct {
 
 // route expects a copy of a message for each subscriber whose filters match, or nearly do.
 func (l *Linker) route(seq uint64, m *message) {
-	name := l.topicName(m.topic)
+	t, name := l.topic(m.topic), l.topicName(m.topic)
 	l.findAudience(seq, m, name)
 	dormant := l.findFeeds(m, name)
 	mayRest := l.opts.Totals && len(l.audience)+dormant >= leastAudience
@@ -58,9 +58,9 @@ func (l *Linker) route(seq uint64, m *message) {
 		if m.is(secondTry) {
 			l.checkEarlierTry(in, m)
 		}
-		l.repeats = l.repeats || r.filters > 1
+		t.repeats = t.repeats || r.filters > 1
 	}
-	if l.topic(m.topic).odd || !l.unused.Empty() {
+	if t.odd || !l.unused.Empty() {
 		l.routeNearMisses(seq, m, name)
 	}
 	l.addToFeeds(seq, m)

@@ -22,6 +22,7 @@ type topic struct {
 
 	odd      bool // its name is not in its loose form
 	replayed bool // a retained message was sent since topics were last dropped
+	repeats  bool // a message was resent or had overlapping filters
 	// mislinked means that a copy was linked, without a payload, to a message that the
 	// broker never took. It was probably the copy of another.
 	mislinked bool

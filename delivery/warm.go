@@ -1,7 +1,7 @@
 package delivery
 
 import (
-	"github.com/msgtrace/msgtrace/flow/step"
+	"github.com/msgtrace/msgtrace/internal/base/big"
 	"github.com/msgtrace/msgtrace/internal/base/mqtt"
 	"github.com/msgtrace/msgtrace/internal/base/names"
 	"github.com/msgtrace/msgtrace/session"
@@ -13,35 +13,28 @@ const warmRows = 256
 // warmer brings into the cache what the next rows will need. In a loop of their own
 // the misses overlap, and the more so the shorter it is. So each step has one.
 type warmer struct {
-	recent  [4096]topicID // those that are there already, by their lowest bits
-	cold    [warmRows + 1]topicID
-	senders [warmRows + 1]session.ID
+	cold    big.Cold[topicID]
+	clients big.Cold[session.ID]
 	topics  [warmRows]*topic
 	names   [2 * warmRows]string
 	keys    [warmRows]names.Fingerprint
 	sum     uint64 // keeps the compiler from dropping the loads
 }
 
-// warm prepares the rows from lo up to hi. changes begin at lo.
-func (l *Linker) warm(lo, hi int, steps []step.Step, changes []session.Change) {
-	w := &l.warmer
-	n := w.listCold(l.topicAt[lo:hi], steps[lo:hi])
-	l.warmTopics(w.cold[:n])
-	for _, id := range w.senders[:n] {
-		w.sum += uint64(len(l.account.Client(id)))
+// warmClients prepares the names of a batch's clients.
+func (l *Linker) warmClients() {
+	var sum int
+	for _, id := range l.warmer.clients.Among(l.account.Sessions) {
+		sum += len(l.account.Client(id))
 	}
-	l.warmFilters(w.names[:n], hi, changes)
+	l.warmer.sum += uint64(sum)
 }
 
-// listCold lists the topics that were not in the latest rows, with their clients, and counts them.
-func (w *warmer) listCold(topics []topicID, steps []step.Step) (n int) {
-	for row, id := range topics {
-		recent := &w.recent[int(id)%len(w.recent)]
-		w.cold[n], w.senders[n] = id, steps[row].Session
-		n += int(min(id^*recent, id, 1)) // a branch would often be mispredicted
-		*recent = id
-	}
-	return n
+// warm prepares the rows from lo up to hi. changes begin at lo.
+func (l *Linker) warm(lo, hi int, changes []session.Change) {
+	cold := l.warmer.cold.Among(l.topicAt[lo:hi])
+	l.warmTopics(cold)
+	l.warmFilters(l.warmer.names[:len(cold)], hi, changes)
 }
 
 func (l *Linker) warmTopics(ids []topicID) {

@@ -30,7 +30,7 @@ const stride = 128
 func (t *Tracker) load(lo, hi int, marks []session.Mark) []packet {
 	packets := t.loaded[:hi-lo]
 	copyRows(packets, t.batch, lo)
-	t.attachClients(packets, t.paired.Sessions[lo:hi])
+	attachSessions(packets, t.paired.Sessions[lo:hi])
 	if marks != nil {
 		for i, mark := range marks[lo:hi] {
 			packets[i].Mark = mark
@@ -52,11 +52,16 @@ func copyRows(packets []packet, b *tracefmt.Batch, lo int) {
 	}
 }
 
-// attachClients gives each packet its session, and brings that client into the cache.
-func (t *Tracker) attachClients(packets []packet, ids []session.ID) {
-	clients, sum := t.clients, slot(0)
+func attachSessions(packets []packet, ids []session.ID) {
 	for i, id := range ids[:len(packets)] {
 		packets[i].Step = step.Step{Session: id}
+	}
+}
+
+// fetchClients brings those of a batch into the cache.
+func (t *Tracker) fetchClients(ids []session.ID) {
+	clients, sum := t.clients, slot(0)
+	for _, id := range t.cold.Among(ids) {
 		sum += clients[id].newest
 	}
 	t.fetched = sum

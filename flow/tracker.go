@@ -68,6 +68,7 @@ type Tracker struct {
 	applied int // how many of the batch's changes
 	event   ID  // the present event's number
 	now     tracefmt.Time
+	cold    big.Cold[session.ID]
 	loaded  [stride]packet
 }
 
@@ -97,6 +98,7 @@ func (t *Tracker) Track(b *tracefmt.Batch, marks []session.Mark) *step.Batch {
 	}
 	t.batch, t.names = b, b.Names
 	t.begin(t.sessions.Follow(b, marks))
+	t.fetchClients(t.paired.Sessions)
 	for lo := 0; lo < b.Len(); lo += stride {
 		packets := t.load(lo, min(lo+stride, b.Len()), marks)
 		t.pair(packets)

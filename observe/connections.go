@@ -29,7 +29,8 @@ type Connections struct {
 	gapEnd  tracefmt.Time // until when events are missing
 	watched []session.ID
 	event   Event
-	ended   bool   // the input has
+	ended   bool // the input has
+	cold    big.Cold[session.ID]
 	fetched uint16 // keeps the loads of fetch from being optimised away
 
 	onEvent      [hookTypes][]eventHook                                // by type
@@ -174,6 +175,7 @@ func (c *Connections) Events(v *View) {
 	}
 	c.account, c.sources = v.Paired.Account, v.Sources
 	c.grow(session.ID(v.Paired.Clients()))
+	c.fetch(v.Paired.Sessions)
 	c.event.Number = 0
 	from := 0
 	for i := range v.Paired.Changes {
@@ -230,9 +232,6 @@ func (c *Connections) scan(v *View, from, to int) {
 	steps := v.Steps[:to]
 	heads, times, places := v.Head[:to], v.Time[:to], v.Pos[:to]
 	for row := from; row < len(steps); row++ {
-		if (row-from)%fetchRows == 0 {
-			c.fetch(steps[row:min(row+fetchRows, len(steps))])
-		}
 		h, now, a := &heads[row], times[row], c.Activity(steps[row].Session)
 		does := effects[h.Type&31][h.Dir&3]
 		if !does.routine || !goesWell(h, steps[row].Role) || a.watched || a.overdue(now) {
@@ -249,13 +248,11 @@ func (c *Connections) scan(v *View, from, to int) {
 	}
 }
 
-const fetchRows = 128
-
-// fetch brings some rows' activities into the cache. In a loop of their own the misses overlap.
-func (c *Connections) fetch(steps []step.Step) {
+// fetch brings some rows' activities into the cache.
+func (c *Connections) fetch(ids []session.ID) {
 	var sum uint16
-	for i := range steps {
-		sum += c.Activity(steps[i].Session).KeepAlive
+	for _, id := range c.cold.Among(ids) {
+		sum += c.Activity(id).KeepAlive
 	}
 	c.fetched = sum
 }

@@ -91,7 +91,9 @@ func (l *Links) report(d *delivery.Delivery) {
 		l.origins[row] = d.From.Flow
 	}
 	if d.From.Source != d.To.Source {
-		l.crossings.add(d, &l.Offsets)
+		if _, orders := l.crossings.add(d); orders {
+			l.Offsets.Order(stampOf(&d.From), stampOf(&d.To))
+		}
 	}
 	if l.selects(d) {
 		for _, call := range l.each {

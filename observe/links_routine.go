@@ -12,9 +12,10 @@ import (
 
 // routine picks out the deliveries that no OnTroubledDelivery needs, so that they stay on the linker's core.
 type routine struct {
-	slow     time.Duration // or 0 for never
-	waited   []bool        // by session: a copy was slow
-	occurred [delivery.Ambiguous + 1]bool
+	slow      time.Duration // or 0 for never
+	waited    []bool        // by session: a copy was slow
+	occurred  [delivery.Ambiguous + 1]bool
+	crossings crossings // as those of Links will be
 	// The latest retained copy was for replayedTo at replayedAt. If a filter may leave one out, none is routine.
 	replayedTo session.ID
 	replayedAt tracefmt.Time
@@ -26,8 +27,12 @@ func (r *routine) spares(d *delivery.Delivery) bool {
 	if r == nil || d.To.Flow == 0 {
 		return false
 	}
-	known := r.occurred[d.Link] && d.Link != delivery.Exact && (d.From.Source == d.To.Source || d.From.Flow == 0)
+	known := r.occurred[d.Link] && d.Link != delivery.Exact
 	r.occurred[d.Link] = true
+	if d.From.Source != d.To.Source {
+		changed, _ := r.crossings.add(d)
+		known = known && !changed
+	}
 	plain := r.isPrompt(d) || r.continuesReplay(d)
 	group, _ := mqtt.Shared(d.Filter)
 	return known && plain && d.Repeat == delivery.First && d.Disorder == delivery.InOrder && group == ""

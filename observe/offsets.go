@@ -87,25 +87,27 @@ func (c *crossings) of(d *delivery.Delivery) *crossing {
 	return &(*c)[from][to]
 }
 
-// add passes on to offsets a delivery that is linked surely enough, and tells something new.
-func (c *crossings) add(d *delivery.Delivery, offsets *Offsets) {
+// add takes a delivery between two sources. It reports whether that has changed c, and
+// whether it is also linked surely enough to tell something new of the clocks.
+func (c *crossings) add(d *delivery.Delivery) (changed, orders bool) {
 	wait, ok := d.Wait()
 	if !ok || d.Repeat != delivery.First {
-		return
+		return false, false
 	}
 	p := c.of(d)
+	changed = wait < 0 || p.run > 0
 	p.count(wait)
 	if wait >= 0 && p.seen && wait >= p.least {
-		return
+		return changed, false
 	}
 	steadilyReversed := p.run >= reversedRun && wait >= 2*p.mildest
 	if d.Link != delivery.Exact && (d.Link != delivery.Inferred || wait < 0 && !steadilyReversed) {
-		return
+		return changed, false
 	}
 	if !p.seen || wait < p.least {
 		p.least, p.seen = wait, true
 	}
-	offsets.Order(stampOf(&d.From), stampOf(&d.To))
+	return true, true
 }
 
 func (p *crossing) count(wait time.Duration) {
