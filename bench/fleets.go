@@ -37,12 +37,16 @@ func (t *trial) fleetLog(shape, flag string, size float64) string {
 // onFleet times the default command and `flows`, and checks that each PUBLISH line starts a flow.
 func (t *trial) onFleet(shape string, megabytes float64) (summary, flows figure) {
 	log := t.fleetLog(shape, "-mb", megabytes)
-	runs := 3 * t.runs // they are short, and so vary more
-	flows = t.measure(job{stages: []command{t.tracestat("flows", "--json", log)}, runs: runs, keep: true})
+	// The runs are short and the machine drifts, so the two commands take turns.
+	const rounds = 3
+	for round := range rounds {
+		flows = flows.orFaster(t.measure(job{stages: []command{t.tracestat("flows", "--json", log)}, round: round, keep: true}))
+		summary = summary.orFaster(t.measure(job{stages: []command{t.tracestat(log)}, round: round, limit: fleetLimit}))
+	}
 	t.expect("publishes", t.publishes(flows), t.count(log, func(line []byte) int64 {
 		return int64(bytes.Count(line, []byte(" PUBLISH ")))
 	}))
-	return t.measure(job{stages: []command{t.tracestat(log)}, runs: runs, limit: fleetLimit}), flows
+	return summary, flows
 }
 
 func growthOnFleet(t *trial, shape string) result {

@@ -39,6 +39,7 @@ var errTooSlow = errors.New("stopped at its time limit")
 
 // job is a pipeline to time.
 type job struct {
+	round  int // tells apart the jobs that are to be measured again
 	stages []command
 	runs   int  // unless 0, instead of the -runs flag
 	keep   bool // save what it prints
@@ -69,6 +70,14 @@ func (f figure) String() string {
 // over returns how many times as long f took as g.
 func (f figure) over(g figure) float64 { return f.wall.Seconds() / g.wall.Seconds() }
 
+// orFaster returns the faster of f and g, or g if f is not measured.
+func (f figure) orFaster(g figure) figure {
+	if f.wall == 0 || g.wall < f.wall {
+		return g
+	}
+	return f
+}
+
 func megabytes(n int64) string { return fmt.Sprintf("%.1f MB", float64(n)/1e6) }
 
 // time measures a pipeline and discards what it prints.
@@ -85,7 +94,7 @@ func (t *trial) measure(j job) figure {
 	if j.keep || j.ownClock {
 		output = filepath.Join(t.out, fmt.Sprintf("%d.txt", len(t.figures)))
 	}
-	for i := range cmp.Or(j.runs, t.runs) {
+	for range cmp.Or(j.runs, t.runs) {
 		f, err := runPipeline(j, output)
 		if err == nil && j.ownClock {
 			f.wall, err = printedTime(output)
@@ -93,9 +102,7 @@ func (t *trial) measure(j job) figure {
 		if t.fail(err); err != nil {
 			return figure{}
 		}
-		if i == 0 || f.wall < best.wall {
-			best = f
-		}
+		best = best.orFaster(f)
 	}
 	t.figures[key] = best
 	return best

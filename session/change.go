@@ -122,7 +122,7 @@ const (
 	Rejected     // the broker turns a filter down, which is "" if its SUBSCRIBE is not in the trace
 	Unsubscribed // a subscription ends
 	Restored     // it comes back with a Revived session
-	Answered     // a SUBACK or UNSUBACK answers a request in the trace
+	Answered     // a SUBACK or UNSUBACK answers a request that has another Mark than its own
 )
 
 // End is why a session is over.

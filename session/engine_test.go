@@ -34,7 +34,13 @@ func follow(t *testing.T, source tracefmt.Source, script string, each func(clien
 		}
 	}
 	for b := range tracefmt.Batches(events) {
-		take(engine.Follow(b, nil))
+		marks := make([]session.Mark, b.Len())
+		for row, h := range b.Head {
+			if h.Dir == tracefmt.In {
+				marks[row] = 1
+			}
+		}
+		take(engine.Follow(b, marks))
 	}
 	take(engine.Finish(events.Info()))
 }

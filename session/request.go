@@ -64,7 +64,9 @@ func (e *Engine) takeRequest(id ID) request {
 	for i, r := range t.of(id) {
 		if r.answer == e.now.Type && (r.packetID == e.now.PacketID || r.packetID == 0 || e.now.PacketID == 0) {
 			t.remove(id, i)
-			e.emit(Answered, id).Mark = r.mark
+			if r.mark != e.now.mark {
+				e.emit(Answered, id).Mark = r.mark
+			}
 			return r
 		}
 	}
