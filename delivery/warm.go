@@ -13,18 +13,18 @@ const warmRows = 256
 // warmer brings into the cache what the next rows will need. In a loop of their own
 // the misses overlap, and the more so the shorter it is. So each step has one.
 type warmer struct {
-	cold    big.Cold[topicID]
-	clients big.Cold[session.ID]
-	topics  [warmRows]*topic
-	names   [2 * warmRows]string
-	keys    [warmRows]names.Fingerprint
-	sum     uint64 // keeps the compiler from dropping the loads
+	coldTopics  big.Cold[topicID]
+	coldClients big.Cold[session.ID]
+	topics      [warmRows]*topic
+	names       [2 * warmRows]string
+	keys        [warmRows]names.Fingerprint
+	sum         uint64 // keeps the compiler from dropping the loads
 }
 
 // warmClients prepares the names of a batch's clients.
 func (l *Linker) warmClients() {
 	var sum int
-	for _, id := range l.warmer.clients.Among(l.account.Sessions) {
+	for _, id := range l.warmer.coldClients.Among(l.account.Sessions) {
 		sum += len(l.account.Client(id))
 	}
 	l.warmer.sum += uint64(sum)
@@ -32,7 +32,7 @@ func (l *Linker) warmClients() {
 
 // warm prepares the rows from lo up to hi. changes begin at lo.
 func (l *Linker) warm(lo, hi int, changes []session.Change) {
-	cold := l.warmer.cold.Among(l.topicAt[lo:hi])
+	cold := l.warmer.coldTopics.Among(l.topicAt[lo:hi])
 	l.warmTopics(cold)
 	l.warmFilters(l.warmer.names[:len(cold)], hi, changes)
 }
@@ -69,9 +69,11 @@ func (l *Linker) warmTopics(ids []topicID) {
 func (l *Linker) warmFilters(inTrie []string, hi int, changes []session.Change) {
 	keys := l.warmer.keys[:0]
 	for i := 0; i < min(len(changes), warmRows) && changes[i].Row < hi; i++ {
-		if c := &changes[i]; c.Kind != session.Subscribed && c.Kind != session.Unsubscribed {
+		c := &changes[i]
+		if c.Kind != session.Subscribed && c.Kind != session.Unsubscribed {
 			continue
-		} else if _, pattern := mqtt.Shared(c.Subscription.Filter); isTopic(pattern) {
+		}
+		if _, pattern := mqtt.Shared(c.Subscription.Filter); isTopic(pattern) {
 			keys = append(keys, l.brokers[c.Source].keyOf(pattern))
 		} else {
 			inTrie = append(inTrie, pattern)

@@ -1,17 +1,15 @@
 package observe
 
 import (
-	"sync"
-
 	"github.com/msgtrace/msgtrace/delivery"
 	"github.com/msgtrace/msgtrace/filter"
-	"github.com/msgtrace/msgtrace/internal/base/big"
 	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
 // deliveryPipe brings deliveries from a linker on another goroutine. One view can
 // have any number of them, so they come in chunks, of which there are few.
 type deliveryPipe struct {
+	crew        *crew
 	full, empty chan *deliveryChunk
 	stopped     chan struct{}  // closed when nobody will read any more
 	filling     *deliveryChunk // the linker's
@@ -29,10 +27,10 @@ const (
 	pipeChunks      = 4 * stagedViews
 )
 
-func newDeliveryPipe() *deliveryPipe {
+func newDeliveryPipe(c *crew) *deliveryPipe {
 	pipe := &deliveryPipe{
 		full: make(chan *deliveryChunk, pipeChunks), empty: make(chan *deliveryChunk, pipeChunks),
-		stopped: make(chan struct{}), filling: new(deliveryChunk),
+		stopped: make(chan struct{}), filling: new(deliveryChunk), crew: c,
 	}
 	for range pipeChunks - 1 {
 		pipe.empty <- new(deliveryChunk)
@@ -40,34 +38,33 @@ func newDeliveryPipe() *deliveryPipe {
 	return pipe
 }
 
-// linkAhead returns the work of a goroutine that links some views before the observers see them.
-func (l *Links) linkAhead(views <-chan *stagedView, selector *filter.Selector) func() {
-	l.ahead, l.selector = newDeliveryPipe(), selector
+// linkAhead starts a goroutine that links some views before the observers see them.
+func (l *Links) linkAhead(c *crew, views <-chan *stagedView, selector *filter.Selector) {
+	l.ahead, l.selector = newDeliveryPipe(c), selector
 	if !l.wantsAll {
 		l.ahead.routine = &routine{slow: l.slow, filtered: !l.run.Filter.SelectsAll()}
 	}
 	linker := l.started()
-	return func() {
+	c.start(func() {
 		for v := range views {
 			linker.Link(&v.batch, &v.paired)
 			l.ahead.send(true)
 		}
-	}
+	})
 }
 
 // finishAhead has a goroutine judge what is left, for End to read. stop ends it.
 func (l *Links) finishAhead(info tracefmt.Info) (stop func()) {
-	l.ahead = newDeliveryPipe()
+	l.ahead = newDeliveryPipe(newCrew())
 	l.ahead.unread++
 	linker := l.started()
-	var running sync.WaitGroup
-	running.Go(func() {
+	l.ahead.crew.start(func() {
 		linker.Finish(info)
 		l.ahead.send(true)
 	})
 	return func() {
 		close(l.ahead.stopped)
-		running.Wait()
+		l.ahead.crew.running.Wait()
 		l.ahead = nil
 	}
 }
@@ -79,7 +76,10 @@ func (p *deliveryPipe) write(d *delivery.Delivery) {
 	if len(p.filling.deliveries) == chunkDeliveries {
 		p.send(false)
 	}
-	p.filling.deliveries = append(big.Grow(p.filling.deliveries, chunkDeliveries-len(p.filling.deliveries)), *d)
+	if p.filling.deliveries == nil {
+		p.filling.deliveries = make([]delivery.Delivery, 0, chunkDeliveries)
+	}
+	p.filling.deliveries = append(p.filling.deliveries, *d)
 }
 
 func (p *deliveryPipe) send(last bool) {
@@ -97,7 +97,7 @@ func (p *deliveryPipe) send(last bool) {
 // read calls each for the deliveries of the view that the observers are at.
 func (p *deliveryPipe) read(each func(*delivery.Delivery)) {
 	for p.unread > 0 {
-		chunk := <-p.full
+		chunk := receive(p.crew, p.full)
 		for i := range chunk.deliveries {
 			each(&chunk.deliveries[i])
 		}

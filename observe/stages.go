@@ -2,7 +2,6 @@ package observe
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/msgtrace/msgtrace/filter"
 	"github.com/msgtrace/msgtrace/flow"
@@ -37,7 +36,7 @@ type stages struct {
 
 	toPair, paired chan *stagedView
 	pairing        *stagedView // gets the flows that end
-	running        sync.WaitGroup
+	crew           *crew
 }
 
 // stagedViews is how many views are under way. More would not even out the stages' work
@@ -61,22 +60,23 @@ func (n *Needs) gainsFromStages() bool {
 // start begins the goroutines. The selector's tracker must report to addFlow.
 func (s *stages) start(selector *filter.Selector) {
 	s.toPair, s.paired = make(chan *stagedView, stagedViews), make(chan *stagedView, stagedViews)
+	s.crew = newCrew()
 	next := []chan *stagedView{s.paired}
 	for _, links := range s.links {
 		toLink := make(chan *stagedView, stagedViews)
 		next = append(next, toLink)
-		s.running.Go(links.linkAhead(toLink, selector))
+		links.linkAhead(s.crew, toLink, selector)
 	}
-	s.running.Go(func() {
+	s.crew.start(func() {
+		for _, stage := range next[1:] {
+			defer close(stage)
+		}
 		for v := range s.toPair {
 			s.pairing = v
 			v.pair(selector)
 			for _, stage := range next {
 				stage <- v
 			}
-		}
-		for _, stage := range next {
-			close(stage)
 		}
 	})
 }
@@ -124,7 +124,7 @@ func (s *stages) add(b *tracefmt.Batch) {
 
 func (s *stages) showOldest() {
 	s.shown++
-	v := <-s.paired
+	v := receive(s.crew, s.paired)
 	for _, links := range s.links {
 		links.ahead.unread++
 	}
@@ -150,7 +150,7 @@ func (s *stages) stop() {
 	for _, links := range s.links {
 		close(links.ahead.stopped)
 	}
-	s.running.Wait()
+	s.crew.running.Wait()
 	for _, links := range s.links {
 		links.ahead = nil
 	}

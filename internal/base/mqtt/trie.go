@@ -31,7 +31,6 @@ type branches[T comparable] struct {
 	// values are the node's own, in a repeatable order. places indexes them once one of many is taken out.
 	values []T
 	places map[T]int
-	taken  int // where the last one was taken out
 }
 
 // indexedFrom is the number of values under one filter from which a scan is too slow.
@@ -201,31 +200,21 @@ func (n *node[T]) take(v T) {
 	}
 }
 
-// placeOf finds a value. When many go at once, each is mostly next to the one before.
-func (b *branches[T]) placeOf(v T) (int, bool) {
-	from, to := 0, len(b.values)
-	if to >= indexedFrom {
-		from, to = max(0, min(b.taken, to)-2), min(b.taken+2, to)
-	}
-	if i := slices.Index(b.values[from:to], v); b.places == nil && (i >= 0 || len(b.values) < indexedFrom) {
-		return from + i, i >= 0
-	}
-	if b.places == nil {
+func (b *branches[T]) take(v T) {
+	if len(b.values) >= indexedFrom && b.places == nil {
 		b.places = make(map[T]int, len(b.values))
 	}
-	for i := len(b.places); i < len(b.values); i++ {
+	for i := len(b.places); b.places != nil && i < len(b.values); i++ {
 		b.places[b.values[i]] = i
 	}
 	i, found := b.places[v]
-	return i, found
-}
-
-func (b *branches[T]) take(v T) {
-	i, found := b.placeOf(v)
+	if b.places == nil {
+		i = slices.Index(b.values, v)
+		found = i >= 0
+	}
 	if !found {
 		return
 	}
-	b.taken = i
 	last := len(b.values) - 1
 	b.values[i] = b.values[last]
 	if b.places != nil {
