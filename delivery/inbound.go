@@ -22,6 +22,13 @@ type content struct {
 }
 
 func (l *Linker) contentAt(row int, h *tracefmt.Head) content {
+	if l.warmer.hasContents {
+		return l.warmer.contents[row%warmRows]
+	}
+	return l.readContent(row, h)
+}
+
+func (l *Linker) readContent(row int, h *tracefmt.Head) content {
 	if span := l.batch.Attrs[row]; span != l.attrs {
 		l.attrs, l.attrsContent = span, contentOf(l.batch.Bytes(span))
 	}

@@ -5,6 +5,7 @@ import (
 	"github.com/msgtrace/msgtrace/internal/base/mqtt"
 	"github.com/msgtrace/msgtrace/internal/base/names"
 	"github.com/msgtrace/msgtrace/session"
+	"github.com/msgtrace/msgtrace/tracefmt"
 )
 
 // warmRows is how many rows are prepared at once: few enough for the nearest cache.
@@ -18,6 +19,9 @@ type warmer struct {
 	topics      [warmRows]*topic
 	names       [2 * warmRows]string
 	keys        [warmRows]names.Fingerprint
+	// contents is by row, once some message has had a digest.
+	contents    [warmRows]content
+	hasContents bool
 	sum         uint64 // keeps the compiler from dropping the loads
 }
 
@@ -35,6 +39,37 @@ func (l *Linker) warm(lo, hi int, changes []session.Change) {
 	cold := l.warmer.coldTopics.Among(l.topicAt[lo:hi])
 	l.warmTopics(cold)
 	l.warmFilters(l.warmer.names[:len(cold)], hi, changes)
+	l.warmer.hasContents = l.byDigest != nil
+	if l.warmer.hasContents {
+		l.warmDigests(lo, hi)
+	}
+}
+
+// warmDigests reads the contents of some rows, and prepares the search for equal messages.
+func (l *Linker) warmDigests(lo, hi int) {
+	var room [warmRows]*uint64
+	buckets := room[:0]
+	for row := lo; row < hi; row++ {
+		h, c := &l.batch.Head[row], &l.warmer.contents[row%warmRows]
+		if h.Type != tracefmt.Publish {
+			continue
+		}
+		*c = l.readContent(row, h)
+		if h.Dir == tracefmt.In {
+			buckets = append(buckets, l.bucket(l.topicAt[row], c.digest))
+		}
+	}
+	var chains [warmRows]uint64
+	for i, bucket := range buckets {
+		chains[i] = *bucket
+	}
+	const steps = 2 // few chains are longer
+	for range steps {
+		for i, seq := range chains[:len(buckets)] {
+			l.warmer.sum += l.at(seq).digest
+			chains[i] = back(seq, *l.digestLink(seq))
+		}
+	}
 }
 
 func (l *Linker) warmTopics(ids []topicID) {

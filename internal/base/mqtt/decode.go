@@ -121,7 +121,8 @@ func decode(b []byte, level uint8, e *tracefmt.Event) error {
 		return err
 	}
 	e.Type = tracefmt.Type(b[0] >> 4)
-	p := parser{b: b[header:min(len(b), header+body)], left: body, level: level, e: e}
+	var p parser // a literal would be built elsewhere and copied
+	p.b, p.left, p.level, p.e = b[header:min(len(b), header+body)], body, level, e
 	if len(p.b) < body {
 		e.Flags = tracefmt.Cut
 	}

@@ -108,9 +108,9 @@ func (c *conn) direction(from side) tracefmt.Direction {
 // table holds the connections that are being followed.
 type table struct {
 	conns   map[connKey]*conn
-	last    *conn   // traffic comes in bursts, so this often saves a look-up
-	ended   []*conn // oldest first
-	sweepAt int     // the size at which to sweep next
+	recent  [1 << 10]*conn // by their ports, which mostly saves a look-up
+	ended   []*conn        // oldest first
+	sweepAt int            // the size at which to sweep next
 }
 
 // sorted returns the chosen connections, the longest idle first.
@@ -125,14 +125,20 @@ func (t *table) sorted(choose func(*conn) bool) []*conn {
 	return conns
 }
 
+func (t *table) recentAt(key *connKey) **conn {
+	return &t.recent[int(key[0].Port+key[1].Port)/2%len(t.recent)] // Linux gives most clients an even port
+}
+
 // connOf returns the connection of a segment and its sender's side. It returns
 // nil for a segment that is no reason to follow a new one.
 func (r *reader) connOf(s *segment) (*conn, side) {
 	var key connKey
 	from := key.set(&s.Src, &s.Dst)
-	c := r.table.last
+	recent := r.table.recentAt(&key)
+	c := *recent
 	if c == nil || c.key != key {
 		c = r.table.conns[key]
+		*recent = c
 	}
 	if c != nil && c.original != nil {
 		if s.Flags&link.SYN == 0 || c.original.beganWith(s) {
@@ -155,13 +161,12 @@ func (r *reader) connOf(s *segment) (*conn, side) {
 		}
 		c = &conn{key: key, ends: key}
 		c.dial.first = s.at.time
-		r.table.conns[key] = c
+		r.table.conns[key], *recent = c, c
 		if r.repeatsOriginal(c, from, s) {
 			return r.translated(c, from, s)
 		}
 		r.tally.conns++
 	}
-	r.table.last = c
 	c.active = s.at.serial
 	return c, from
 }
@@ -230,7 +235,7 @@ func (r *reader) forget(c *conn) {
 	if r.table.conns[c.key] == c {
 		delete(r.table.conns, c.key)
 	}
-	r.table.last = nil
+	*r.table.recentAt(&c.key) = nil
 }
 
 // isStranger reports whether nothing yet suggests that c carries MQTT.

@@ -21,7 +21,8 @@ type Endpoint struct {
 // SetIP takes an address of 4 or 16 bytes.
 func (e *Endpoint) SetIP(ip []byte) {
 	if len(ip) == 4 {
-		e.IP = [16]byte{10: 0xff, 11: 0xff, 12: ip[0], 13: ip[1], 14: ip[2], 15: ip[3]}
+		be.PutUint64(e.IP[:8], 0)
+		be.PutUint64(e.IP[8:], 0xffff<<32|uint64(be.Uint32(ip)))
 	} else {
 		e.IP = [16]byte(ip)
 	}
