@@ -43,18 +43,24 @@ func (o *Overview) Events(v *View) {
 	o.bySource = big.Extend(o.bySource, len(v.Sources))
 	if v.Paired != nil {
 		o.account = v.Paired.Account
+		o.countClients(v)
 	}
 	o.Total += int64(len(v.Selected))
+	heads, sources, times, bySource := v.Head, v.Source, v.Time, o.bySource
 	for _, row := range v.Selected {
-		o.types[v.Head[row].Type]++
-		o.bySource[v.Source[row]]++
-		o.Observe(v.Time[row], v.Head[row])
-		id := int(v.Steps[row].Session)
-		if id >= len(o.seen) {
-			o.seen = big.Extend(o.seen, id+1)
-		}
-		if !o.seen[id] && id != 0 {
-			o.seen[id] = true
+		o.types[heads[row].Type]++
+		bySource[sources[row]]++
+		o.Observe(times[row], heads[row])
+	}
+}
+
+func (o *Overview) countClients(v *View) {
+	o.seen = big.Extend(o.seen, v.Paired.Clients()+1)
+	seen, ids := o.seen, v.Paired.Sessions
+	seen[0] = true // it is no client
+	for _, row := range v.Selected {
+		if id := ids[row]; !seen[id] {
+			seen[id] = true
 			o.Clients++
 		}
 	}

@@ -256,8 +256,9 @@ func (e *Engine) readBroker() {
 // be set. It is valid until the next one.
 func (e *Engine) emit(kind Kind, id ID) *Change {
 	a := &e.account
-	a.Changes = append(a.Changes, Change{
-		Kind: kind, Session: id, Row: e.now.row, Event: e.now.number, Time: e.now.time, Source: e.now.source,
-	})
-	return &a.Changes[len(a.Changes)-1]
+	a.Changes = append(a.Changes, Change{}) // a literal would be built elsewhere and copied
+	c := &a.Changes[len(a.Changes)-1]
+	c.Kind, c.Session = kind, id
+	c.Row, c.Event, c.Time, c.Source = e.now.row, e.now.number, e.now.time, e.now.source
+	return c
 }

@@ -28,7 +28,7 @@ type moment struct {
 func (e *Engine) emitSubscription(kind Kind, id ID, i slot) *Change {
 	sub := e.subscriptions.at(i)
 	change := e.emit(kind, id)
-	change.Subscription = Subscription{Slot: int(i), Filter: sub.filter, Options: Setting(sub.options)}
+	change.Subscription.Slot, change.Subscription.Filter, change.Subscription.Options = int(i), sub.filter, Setting(sub.options)
 	return change
 }
 

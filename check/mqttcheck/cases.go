@@ -177,6 +177,10 @@ func grown[T any](s []T, n int) []T {
 	if n <= len(s) {
 		return s
 	}
+	return lengthened(s, n)
+}
+
+func lengthened[T any](s []T, n int) []T {
 	if n > cap(s) {
 		s = slices.Grow(s, n) // append alone would copy a large one five times over
 	}

@@ -144,13 +144,9 @@ func (k *stalls) request(node *nodeAnswers, v *observe.View, row int) {
 	if !wouldShow || k.offline[client] || h.Has(tracefmt.Refused) {
 		return
 	}
-	r := request{
-		Stamp: observe.Stamp{Time: v.Time[row], Place: v.Place(row)}, client: client,
-		answer: answer, packetID: h.PacketID, selected: v.Selects(row), gaveUp: tracefmt.NoTime,
-	}
-	node.anyone.add(r)
+	node.anyone.add(v, row, answer)
 	if answersPublish(answer) {
-		node.publishers.add(r)
+		node.publishers.add(v, row, answer)
 	}
 }
 

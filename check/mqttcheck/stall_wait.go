@@ -41,10 +41,15 @@ type waitList struct {
 	lastAnswer tracefmt.Time
 }
 
-func (w *waitList) add(r request) {
-	if len(w.requests) < maxWaiting {
-		w.requests = append(w.requests, r)
+// add enters the request in a row.
+func (w *waitList) add(v *observe.View, row int, answer tracefmt.Type) {
+	if len(w.requests) >= maxWaiting {
+		return
 	}
+	w.requests = append(w.requests, request{})
+	r := &w.requests[len(w.requests)-1]
+	r.Time, r.Place, r.client = v.Time[row], v.Place(row), v.Steps[row].Session
+	r.answer, r.packetID, r.selected, r.gaveUp = answer, v.Head[row].PacketID, v.Selects(row), tracefmt.NoTime
 }
 
 // leave ends the wait of a client whose connection is over.
