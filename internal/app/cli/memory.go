@@ -11,9 +11,9 @@ import (
 const (
 	// A heap may double between two collections, and grow by spareBytes more.
 	spareBytes = 12 << 20
-	// Collecting a heap that is filling with live data frees little. So it may also grow by
-	// growthRoom times what the last collection found new, not counting the buffers of any run.
-	growthRoom, bufferBytes = 4, 32 << 20
+	// Collecting a heap that is filling with a fleet's state is slow, and frees little. So it may also
+	// grow by growthRoom times the new data with pointers, not counting what any run has.
+	growthRoom, usualScanned = 24, 4 << 20
 	// budget is what Go's memory stays under while it can: with the program itself, 300 MB.
 	// It needs leastRoom above the live heap, or collecting would take all the time.
 	budget, leastRoom = 272 << 20, 14 << 20
@@ -33,25 +33,28 @@ func tuneCollector() {
 	}
 	debug.SetGCPercent(1000)       // of the 4 MB that Go starts with
 	debug.SetMemoryLimit(96 << 20) // on busy cores the first adjustment can come late
-	adjustAfterCollection(0)
+	adjustAfterCollection(heap{})
 }
+
+// heap is what a collection found: the bytes that are live, and those of them that may hold pointers.
+type heap struct{ live, scanned int64 }
 
 // adjustAfterCollection relies on the cleanup of an object that nothing refers to.
-func adjustAfterCollection(live int64) {
-	runtime.AddCleanup(new([64]byte), adjustCollector, live)
+func adjustAfterCollection(last heap) {
+	runtime.AddCleanup(new([64]byte), adjustCollector, last)
 }
 
-func adjustCollector(liveBefore int64) {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+func adjustCollector(before heap) {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(sample)
-	live := max(int64(sample[0].Value.Uint64()), 4<<20)
-	grown := max(0, live-max(liveBefore, bufferBytes))
+	live, scanned := max(int64(sample[0].Value.Uint64()), 4<<20), int64(sample[1].Value.Uint64())
+	grown := max(0, scanned-max(before.scanned, usualScanned))
 	debug.SetGCPercent(int(100 + 100*(spareBytes+growthRoom*grown)/live))
 	limit := budget + outputRoom.Load()
 	// What is allocated during a collection counts as live, so one alone does not show it.
-	if cannotBeKept := min(live, liveBefore)+leastRoom > limit; cannotBeKept {
+	if cannotBeKept := min(live, before.live)+leastRoom > limit; cannotBeKept {
 		limit = live * 3 / 2
 	}
 	debug.SetMemoryLimit(limit)
-	adjustAfterCollection(live)
+	adjustAfterCollection(heap{live, scanned})
 }
