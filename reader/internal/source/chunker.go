@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -47,7 +46,7 @@ func (c *chunker) run() error {
 	c.buf, c.reading = c.newBuffer(nil), make(chan struct{}, 1)
 	c.reading <- struct{}{}
 	if !c.Serial {
-		c.helpers = (runtime.GOMAXPROCS(0) - 1) / c.out.peers
+		c.helpers = (parsers() - 1) / c.out.peers
 	}
 	var helpers sync.WaitGroup
 	if c.turn() {

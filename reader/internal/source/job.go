@@ -33,9 +33,12 @@ func Open(ctx context.Context, job Job) tracefmt.Stream {
 	return &stream{ctx: ctx, cancel: cancel, job: job, sources: []tracefmt.Source{job.Source}}
 }
 
+// parsers returns how many chunks are parsed at once. More would outrun any analysis, and each takes memory.
+func parsers() int { return min(runtime.GOMAXPROCS(0), 8) }
+
 func (s *stream) start() {
 	// Streams that are merged share their room, and need more of it than one alone, as each may hold up the rest.
-	ahead := max(1, 8*runtime.GOMAXPROCS(0)/max(2, s.job.Peers))
+	ahead := max(1, 2*min(4*parsers(), parsers()+6)/max(2, s.job.Peers))
 	s.queue = make(chan *parsedBatch, ahead)
 	unordered := s.job.Source.Has(tracefmt.Unordered)
 	sink := &Sink{
