@@ -1,13 +1,14 @@
 package delivery
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/msgtrace/msgtrace/internal/base/mqtt"
 )
 
-// filterTable holds the subscriptions that messages go to. Many filters are a topic with one
-// subscriber. Such a one is kept with its topic, which each message has looked up anyway.
+// filterTable holds the subscriptions that messages go to. Many filters are plain topics. One
+// subscription to such a filter is kept with its topic, which each message has looked up anyway.
 type filterTable struct {
 	trie   mqtt.Trie[*subscription] // all others
 	direct int                      // how many are kept with their topics
@@ -44,10 +45,18 @@ func (l *Linker) removeFilter(pattern string, sub *subscription) {
 	l.subscribed.trie.Remove(pattern, sub)
 }
 
-// findMatches lists the subscriptions that match a topic, at any broker. id is 0 if the topic has none.
+// findMatches lists the subscriptions that match a topic, and some of other brokers. id is 0 if the topic has none.
 func (l *Linker) findMatches(id topicID, name string) {
 	l.matches = l.subscribed.trie.AppendMatches(l.matches[:0], name)
-	if l.subscribed.direct > 0 && l.label(id).direct != nil {
-		l.matches = append(l.matches, l.label(id).direct)
+	if l.subscribed.direct == 0 || l.label(id).direct == nil {
+		return
 	}
+	// The order breaks ties, so it goes where the trie would have it: before later ones, and name/#.
+	at := len(l.matches)
+	for ; at > 0; at-- {
+		if _, pattern := mqtt.Shared(l.matches[at-1].filter); strings.TrimSuffix(pattern, "/#") != name {
+			break
+		}
+	}
+	l.matches = slices.Insert(l.matches, at, l.label(id).direct)
 }

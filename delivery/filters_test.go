@@ -47,6 +47,33 @@ func TestSubscribersOfOneTopicComeAndGo(t *testing.T) {
 	}
 }
 
+func TestACopyGoesToTheExactFilterOrTheOlderGroup(t *testing.T) {
+	for want, filters := range map[string][]string{
+		"a/b":          {"a/b/#", "a/b"},
+		"$share/x/a/b": {"$share/x/a/b", "$share/y/a/b"},
+	} {
+		events := generate(len(filters)+2, func(i int, e *tracefmt.Event) {
+			switch e.Type, e.Topic = tracefmt.Publish, "a/b"; {
+			case i < len(filters):
+				subscribeTo(e, "sub", filters[i])
+			case i == len(filters):
+				e.Dir, e.Client = tracefmt.In, "pub"
+			default:
+				e.Dir, e.Client = tracefmt.Out, "sub"
+			}
+		})
+		var got string
+		linkAll(events, delivery.Options{}, func(d *delivery.Delivery) {
+			if d.To.Flow != 0 {
+				got = d.Filter
+			}
+		})
+		if got != want {
+			t.Errorf("of %q, the copy is for %q", filters, got)
+		}
+	}
+}
+
 func TestASubscriptionOutlastsTheTopicsAroundIt(t *testing.T) {
 	const others = 2 * delivery.RecentMessages
 	events := generate(others+3, func(i int, e *tracefmt.Event) {

@@ -7,7 +7,7 @@ const (
 	// maxExpected is how many copies can be expected at once. Past it, the older half
 	// get their verdict as things stand.
 	maxExpected = 1 << 19
-	// keptTopics is how many new topics are taken before those of no more use are dropped.
+	// keptTopics is how many new topics, at least, are taken before those of no more use are dropped.
 	keptTopics = 48_000
 	// maxEarly bounds the copies that wait for an origin, in traces that hold no publishers.
 	maxEarly = 1 << 16

@@ -89,7 +89,7 @@ type topicTable struct {
 }
 
 func newTopicTable() topicTable {
-	t := topicTable{limit: recentMessages + keptTopics} // before that, recent messages may refer to all
+	t := topicTable{limit: recentMessages + keptTopics} // an earlier sift would seldom drop any
 	t.topics.Extend(0)
 	t.labels.Extend(0)
 	return t

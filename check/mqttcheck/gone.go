@@ -212,7 +212,7 @@ func (k *departures) report(r *check.Report, d *departure) {
 }
 
 func (k *departures) describe(f *check.Finding, d *departure, unacknowledged int64) {
-	conn, who := k.conns.Latest(d.id), f.Clients[0]
+	conn, who := k.conns.Latest(d.id), k.conns.Client(d.id)
 	f.Title = "Subscribers vanish, and their messages pile up"
 	f.Advice = "Start the subscriber again, and look in its log for why it ended. If it is meant to be gone, remove its session before the broker's queue fills."
 	f.Packets = new(observe.Occurrences{Count: 1, First: d.left.Time, Last: d.left.Time}).PacketsOf(aftermath, who)

@@ -37,9 +37,9 @@ func (m *Map[V]) Warm(keys []Fingerprint) {
 	if len(slots) == 0 {
 		return
 	}
-	const run = 1 // a search often goes on so far, which may be in the next cache line
 	for _, key := range keys {
-		sum += slots[int(key)&(len(slots)-1)].low + slots[int(key+run)&(len(slots)-1)].low
+		// A slot may reach into the next cache line, and a search often does.
+		sum += slots[int(key)&(len(slots)-1)].low + slots[int(key+1)&(len(slots)-1)].low
 	}
 	m.warmed = sum
 }

@@ -31,7 +31,7 @@ const maxRecordLines = 250_000
 // compress to nothing, yet each takes as long as a record.
 const maxStubs = 2_000_000
 
-// Lines reads a line-based format in chunks, on all cores.
+// Lines reads a line-based format in chunks, on up to eight cores.
 type Lines struct {
 	// Starts reports whether a line begins a record. Chunks are cut only before
 	// such a line, so that a record of several lines is parsed whole. If it is
