@@ -11,9 +11,12 @@ import (
 const (
 	// A heap may double between two collections, and grow by spareBytes more.
 	spareBytes = 12 << 20
-	// Collecting a heap that is filling with a fleet's state is slow, and frees little. So it may also
-	// grow by growthRoom times the new data with pointers, not counting what any run has.
-	growthRoom, usualScanned = 24, 4 << 20
+	// Collecting a heap that is filling with live data frees little. So it may also grow by
+	// growthRoom times what the last collection found new, not counting the buffers of any run.
+	growthRoom, bufferBytes = 4, 32 << 20
+	// Data with pointers is slow to collect, and earns scanRoom times its growth
+	// past usualScanned. In a heap below smallHeap, that is only buffers.
+	scanRoom, usualScanned, smallHeap = 24, 4 << 20, 24 << 20
 	// budget is what Go's memory stays under while it can: with the program itself, 300 MB.
 	// It needs leastRoom above the live heap, or collecting would take all the time.
 	budget, leastRoom = 272 << 20, 14 << 20
@@ -48,8 +51,11 @@ func adjustCollector(before heap) {
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(sample)
 	live, scanned := max(int64(sample[0].Value.Uint64()), 4<<20), int64(sample[1].Value.Uint64())
-	grown := max(0, scanned-max(before.scanned, usualScanned))
-	debug.SetGCPercent(int(100 + 100*(spareBytes+growthRoom*grown)/live))
+	room := growthRoom * max(0, live-max(before.live, bufferBytes))
+	if live > smallHeap {
+		room = max(room, scanRoom*(scanned-max(before.scanned, usualScanned)))
+	}
+	debug.SetGCPercent(int(100 + 100*(spareBytes+room)/live))
 	limit := budget + outputRoom.Load()
 	// What is allocated during a collection counts as live, so one alone does not show it.
 	if cannotBeKept := min(live, before.live)+leastRoom > limit; cannotBeKept {
