@@ -94,7 +94,7 @@ func (l *Linker) noteAbsence(sub, earlier *subscription) {
 	}
 	newest, timeout := l.at(l.next-1), l.timeout(sub.owner.broker)
 	if earlier == nil {
-		if l.unclaimed+timeout > l.now {
+		if newest.time+timeout > l.now && l.unclaimed+timeout >= l.now {
 			l.joined.add(&absence{sub: sub, since: l.now - timeout, until: sub.granted, reason: SubscribedLate})
 		}
 		return

@@ -97,3 +97,18 @@ func TestASubscriptionOutlastsTheTopicsAroundIt(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestANewcomerMissesAMessageFromJustOneTimeoutBefore(t *testing.T) {
+	var c crowd
+	c.connect("other", 0)
+	c.subscribe("other", "noise", 0)
+	c.send(true, "pub", "door", 0, false)
+	c.second += 11 // the timeout and a tick
+	c.send(true, "pub", "noise", 0, false)
+	c.send(false, "other", "noise", 0, false)
+	c.connect("newcomer", 0)
+	c.subscribe("newcomer", "door", 0)
+	if got, _ := c.counts(t, false); got["newcomer subscribed_late  "] != 1 {
+		t.Errorf("%v", got)
+	}
+}
