@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"math/bits"
-	"slices"
 	"strings"
 
 	"github.com/msgtrace/msgtrace/internal/base/big"
@@ -63,12 +62,7 @@ func (s *shares) heaviest() (listed []string, count int64) {
 	var top []share
 	for one := range s.summed {
 		count++
-		if len(top) == maxListed && compareShares(one, top[maxListed-1]) > 0 {
-			continue
-		}
-		place, _ := slices.BinarySearchFunc(top, one, compareShares)
-		top = slices.Insert(top, place, one)
-		top = top[:min(len(top), maxListed)]
+		top = big.Rank(top, one, maxListed, compareShares)
 	}
 	for _, one := range top {
 		listed = append(listed, one.client)

@@ -118,10 +118,11 @@ func (h *history) distance(seq, earlier uint64) uint32 {
 	return uint32(seq - earlier)
 }
 
-// byFlow finds a recent message. Most are asked for soon, so it looks back in growing strides.
+// byFlow finds a recent message. Most are asked for so soon that latest has them. For the others it looks back in growing strides.
 func (h *history) byFlow(id session.Event) *message {
-	if seq := h.next - uint64(uint32(h.next)-h.latest[int(id)%len(h.latest)]); seq-h.first < h.next-h.first && h.at(seq).flow == id {
-		return h.at(seq)
+	age := uint64(uint32(h.next) - h.latest[int(id)%len(h.latest)])
+	if m := h.at(h.next - age); 0 < age && age <= h.next-h.first && m.flow == id {
+		return m
 	}
 	reach := uint64(8)
 	for reach < h.next-h.first && h.at(h.next-reach).flow > id {

@@ -92,9 +92,15 @@ func (c *Connections) OnChange(call func(*Event, *session.Change), kinds ...sess
 // the events of its batch, so leave Client, Tick and Shows to the other hooks or to the end.
 func (c *Connections) OnTroubledFlow(slow time.Duration, call func(*flow.Flow)) {
 	c.onFlow = append(c.onFlow, call)
-	if slow > 0 && (c.slow == 0 || slow < c.slow) {
-		c.slow = slow
+	c.slow = stricter(c.slow, slow)
+}
+
+// stricter returns the lower of a limit and one that is asked for. 0 is no limit.
+func stricter(limit, asked time.Duration) time.Duration {
+	if asked > 0 && (limit == 0 || asked < limit) {
+		return asked
 	}
+	return limit
 }
 
 // Watch makes none of a client's events in the coming batch routine.

@@ -31,13 +31,7 @@ func (r *Ranking) add(name string, count int64) {
 	}
 	r.Names++
 	r.Total += count
-	f := Frequency{name, count}
-	if len(r.Most) == mostRanked && compareFrequencies(f, r.Most[mostRanked-1]) > 0 {
-		return
-	}
-	place, _ := slices.BinarySearchFunc(r.Most, f, compareFrequencies)
-	r.Most = slices.Insert(r.Most, place, f)
-	r.Most = r.Most[:min(len(r.Most), mostRanked)]
+	r.Most = big.Rank(r.Most, Frequency{name, count}, mostRanked, compareFrequencies)
 }
 
 func compareFrequencies(a, b Frequency) int {

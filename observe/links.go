@@ -71,9 +71,7 @@ func (l *Links) OnDelivery(call func(*delivery.Delivery)) {
 // waited that long, and all the later live ones of its subscriber.
 func (l *Links) OnTroubledDelivery(slow time.Duration, call func(*delivery.Delivery)) {
 	l.each = append(l.each, call)
-	if slow > 0 && (l.slow == 0 || slow < l.slow) {
-		l.slow = slow
-	}
+	l.slow = stricter(l.slow, slow)
 }
 
 // take is called by the linker, on whichever goroutine that runs.
